@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use sitemend_base::address::is_loopback;
 use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_config::Config;
 use sitemend_crawl::Crawler;
@@ -15,6 +16,9 @@ use url::Url;
 
 use crate::plan::AuditPlan;
 use crate::soft_404::Soft404;
+
+/// Where a folder is taken to be published when nobody says. No link on the web can lead there.
+pub const FOLDER_URL: &str = "https://folder.invalid/";
 
 /// The settings of one audit and what its first requests found out. Every part of the audit shares it.
 pub(crate) struct AuditContext {
@@ -74,6 +78,16 @@ impl AuditContext {
     pub(crate) fn is_beside_folder(&self, address: &str) -> bool {
         let scope = &self.crawler.scope;
         !address.starts_with(scope.root().as_str()) && address.starts_with(scope.origin()) && self.is_folder()
+    }
+
+    /// Whether the site is published under a name of its own, and the address is on the machine of whoever follows it.
+    pub(crate) fn may_be_preview(&self, address: &str) -> bool {
+        let is_local = |url: &Url| is_loopback(url) || url.host_str() == Some("0.0.0.0");
+        let host = address.split_once("://").map_or("", |(_, rest)| rest);
+        let site = self.crawler.scope.root();
+        ["localhost", "127.", "0.0.0.0", "[::1]"].iter().any(|start| host.starts_with(start))
+            && !(is_local(site) || site.as_str().starts_with(FOLDER_URL) || self.config.crawl.allow_private)
+            && Url::parse(address).is_ok_and(|url| is_local(&url) && !self.crawler.is_remapped(&url))
     }
 
     /// Returns the address of a page's name. The name is appended, since joining would read `//a` as a host.

@@ -4,18 +4,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use sitemend_base::wording::count;
-use sitemend_browser::{
-    Browser, RenderDecision, RenderError, RenderSampler, ScriptProfile, has_scripts, is_script_shell,
-};
+use sitemend_browser::{Browser, RenderDecision, RenderError, RenderSampler, ScriptProfile, has_scripts};
 use sitemend_config::render::{RenderConfig, RenderMode};
-use sitemend_crawl::link_graph::anchors::Anchors;
 use sitemend_crawl::link_graph::{AnchorTrust, PageAnchors};
 use sitemend_crawl::{Crawler, HttpResponse};
-use sitemend_page::heading_ids::headings_of;
-use sitemend_page::{LinkKind, Page, Syntax};
+use sitemend_page::{Page, Syntax};
 use url::Url;
 
 use crate::cpu_pool;
+use crate::page_anchors::{anchors_after_render, anchors_without_render, is_redirect_stub};
 
 pub(crate) struct Renderer {
     settings: RenderConfig,
@@ -101,17 +98,26 @@ impl Renderer {
         anchors
     }
 
-    /// Renders a page for its anchors. Returns `None` if there is no Chrome.
+    /// Renders a page for its anchors, and counts among them those of the `fragments` that its scripts handle. Returns
+    /// `None` if there is no Chrome.
     pub(crate) async fn render_anchors(
         &self,
         served: &Page,
         response: &HttpResponse,
+        fragments: &[&str],
     ) -> Result<Option<PageAnchors>, RenderError> {
-        match self.render(&served.url, response).await {
-            Ok(rendered) => Ok(Some(rendered.anchors(served))),
-            Err(RenderError::Unavailable(_)) => Ok(None),
-            Err(error) => Err(error),
+        let mut known = match self.render(&served.url, response).await {
+            Ok(rendered) => rendered.anchors(served),
+            Err(RenderError::Unavailable(_)) => return Ok(None),
+            Err(error) => return Err(error),
+        };
+        if known.trust == AnchorTrust::UntilTried {
+            let missing = Vec::from_iter(fragments.iter().copied().filter(|name| !known.anchors.resolves(name)));
+            let tried = self.browser.try_fragments(&served.url, &response.clone().into(), &missing).await?;
+            known.anchors = known.anchors.names().chain(tried.handled).collect();
+            known.trust = if tried.is_conclusive { AnchorTrust::Complete } else { AnchorTrust::Withheld };
         }
+        Ok(Some(known))
     }
 
     /// Returns why the audit cannot go on, if it was told to render every page and there is no Chrome.
@@ -130,35 +136,11 @@ impl RenderedView {
     /// Copies from the served page what only the response's headers tell.
     pub(crate) fn take_header_facts(&mut self, served: &Page) {
         self.page.misdeclared = served.misdeclared;
+        self.page.header_referrer_policy = served.header_referrer_policy;
         self.page.header_links = served.header_links.clone();
     }
 
-    /// Returns the anchors of both views, since a browser jumps to a served anchor before scripts can remove it.
     pub(crate) fn anchors(&self, served: &Page) -> PageAnchors {
-        let lacks_something = !self.withheld.is_empty();
-        let mut guessed_ids = Vec::new();
-        if lacks_something {
-            // The script that was withheld may be one of those that name each heading after its text.
-            let unnamed = headings_of(&self.page).filter(|heading| heading.attribute("id").is_none());
-            guessed_ids.extend(unnamed.map(|heading| heading_slug(&heading.text())));
-        }
-        let names = served.anchors().chain(self.page.anchors()).chain(guessed_ids.iter().map(String::as_str));
-        let is_unknowable = is_redirect_stub(&self.page) || lacks_something && is_script_shell(served);
-        PageAnchors::new(names.collect(), !is_unknowable)
+        anchors_after_render(served, &self.page, !self.withheld.is_empty())
     }
-}
-
-/// Returns the anchors of a page that will not be rendered. Those of a shell or a redirect stub prove nothing.
-pub(crate) fn anchors_without_render(served: &Page) -> PageAnchors {
-    PageAnchors::new(Anchors::of(served), !is_redirect_stub(served) && !is_script_shell(served))
-}
-
-fn heading_slug(text: &str) -> String {
-    let kept = text.to_lowercase().replace(|c: char| !c.is_alphanumeric() && !matches!(c, ' ' | '-' | '_'), "");
-    kept.split_whitespace().collect::<Vec<_>>().join("-")
-}
-
-/// Whether the page sends its reader on, most likely with the fragment.
-pub(crate) fn is_redirect_stub(page: &Page) -> bool {
-    page.links.iter().any(|link| link.kind == LinkKind::Refresh && page.targets[link.target as usize] != page.url)
 }

@@ -3,10 +3,10 @@
 use std::fmt::Display;
 
 use percent_encoding::percent_decode_str;
-use reqwest::header::LINK;
+use reqwest::header::{LINK, REFERRER_POLICY};
 use sitemend_base::wording::shorten;
 use sitemend_crawl::{Crawler, FetchError, FetchOptions, FetchOutcome, HttpResponse, UnverifiedReason, UrlSource};
-use sitemend_page::{Page, UnreadablePage};
+use sitemend_page::{Page, ReferrerPolicy, UnreadablePage};
 use url::{Position, Url};
 
 /// Requests a page that the site is known to have.
@@ -34,6 +34,8 @@ pub(crate) fn parse_response(url: &Url, response: &HttpResponse) -> Result<Page,
     for value in response.headers.get_all(LINK) {
         page.add_link_header(&String::from_utf8_lossy(value.as_bytes()));
     }
+    let policies = response.headers.get_all(REFERRER_POLICY).iter().filter_map(|value| value.to_str().ok());
+    page.header_referrer_policy = policies.filter_map(ReferrerPolicy::parse).next_back();
     Ok(page)
 }
 

@@ -26,6 +26,8 @@ pub(crate) enum Soft404 {
     Redirect {
         to: Url,
         is_permanent: bool,
+        /// The names of the cookies that the redirect sets.
+        cookies: Vec<String>,
     },
     Page(Box<CatchAllPage>),
 }
@@ -56,6 +58,7 @@ impl Soft404 {
         if matches!(fetched.result, Err(FetchError::Dead(_))) {
             return Some(Self::Status);
         }
+        let cookies = fetched.redirect_cookies.clone();
         let (first, first_response, is_permanent) = read(fetched)?;
         let (second, second_response, _) = read(ask().await?)?;
         // A wall in front of the site is no word on what lies behind it.
@@ -63,7 +66,7 @@ impl Soft404 {
         if first.url.path() == second.url.path() {
             let is_wall =
                 asks_password || LOGIN_WORDS.iter().any(|word| first.url.path().to_lowercase().contains(word));
-            return (!is_wall).then_some(Self::Redirect { to: first.url, is_permanent });
+            return (!is_wall).then_some(Self::Redirect { to: first.url, is_permanent, cookies });
         }
         let is_wall = asks_password && !first.elements().any(|element| element.name() == "nav");
         let served = NotFoundPage::learn(&first, &second);
@@ -89,11 +92,13 @@ impl Soft404 {
 
     /// Returns the name of the page that `requested` was sent to, if it was sent there as any unknown address is.
     pub(crate) fn redirect_of<'a>(&self, requested: &Url, fetched: &'a FetchOutcome) -> Option<&'a str> {
-        let Self::Redirect { to, is_permanent } = self else { return None };
+        let Self::Redirect { to, is_permanent, cookies } = self else { return None };
         let is_like_probe = to[..url::Position::AfterPath] == fetched.url[..url::Position::AfterPath]
             && fetched.has_moved == *is_permanent
             && fetched.url.query().is_some() == to.query().is_some()
-            && fetched.url.fragment() == to.fragment();
+            && fetched.url.fragment() == to.fragment()
+            // A switch of currency or language does its work by a cookie.
+            && fetched.redirect_cookies.iter().all(|name| cookies.contains(name));
         let leads_inward = to.path().to_lowercase().starts_with(requested.path().to_lowercase().trim_end_matches('/'));
         (is_like_probe && !leads_inward && !is_front_page(requested)).then(|| name_of(&fetched.url))
     }

@@ -13,6 +13,7 @@ use crate::url_passwords;
 
 /// Why such a link is dead.
 pub const REASON: &str = "the address is mistyped, so no browser can follow it";
+pub const LOCAL_FILE_REASON: &str = "the address is a file on its author's computer, which no web page may open";
 
 /// The scheme put before a text that is no address at all, or that a browser would take for a path.
 const INVALID: &str = "invalid";
@@ -69,11 +70,22 @@ fn with_misplaced_password_masked(written: &str) -> Option<Url> {
 
 /// Whether this is the target of a mistyped link.
 pub fn is_mistyped(url: &Url) -> bool {
+    // What has an `@` in it may hold a password in a place where it cannot be masked.
+    let is_unparsable = |text: &str| split_scheme(text).is_some() && !text.contains('@') && Url::parse(text).is_err();
     !corrections(url).is_empty()
+        || is_local_file(url)
+        || url.as_str().strip_prefix("invalid:").is_some_and(is_unparsable)
+}
+
+/// Whether the address is `file:`, or starts with a drive as `C:\` does.
+pub fn is_local_file(url: &Url) -> bool {
+    let after_scheme = &url.as_str()[url.scheme().len() + 1..];
+    url.scheme() == "file"
+        || url.scheme().len() == 1 && ["\\", "/", "%5C"].iter().any(|start| after_scheme.starts_with(start))
 }
 
 /// Returns what a mistyped address was meant to be. A second is the same in the other scheme, to be tried if the first
-/// does not answer. It is empty for every other address.
+/// does not answer. It is empty where that cannot be told, and for every other address.
 pub fn corrections(url: &Url) -> Vec<Url> {
     let (scheme, text) = (url.scheme(), url.as_str());
     // In `https://https://example.org`, the second scheme is read as the host.
@@ -300,10 +312,20 @@ mod tests {
             hxxp://example.org/ httpx://example.org/ git+https://example.org/ itms-apps://example.org/ mailto:a@example.org \
             maps:a@example.org com.example.app:/done main.rs:42 data:text/plain,a javascript:void(0) //example.org/ \
             http:/example.org/ http:example.org https:///example.org/ HTTPS://example.org/ https:/about https:page.html \
-            https:/notes.md http/example.org/ http://http:8080/ http:// http://:8080/ http://[ http://localhost:PORT/ invalid:a \
+            https:/notes.md http/example.org/ http://http:8080/ invalid:a \
             /proxy/https//example.org/ https://web.archive.org/web/1/https://example.org/";
         for written in links.split(' ') {
             assert_eq!(meant("https://example.com/blog/", written), None, "{written}");
+        }
+    }
+
+    #[test]
+    fn what_no_browser_opens_is_dead_with_no_correction() {
+        for written in
+            r"http:// http://:8080/ http://[ http://localhost:PORT/ file:///a.png C:\a.png d:/a.png".split(' ')
+        {
+            let found = target("https://example.com/", written).unwrap();
+            assert!(is_mistyped(&found) && corrections(&found).is_empty(), "{written}");
         }
     }
 

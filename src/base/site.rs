@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use url::{Position, Url};
 
-use crate::address::{host_and_port, registered_domain};
+use crate::address::{host_and_port, registered_domain, without_fragment};
 
 const PAGE_EXTENSIONS: &[&str] = &["asp", "aspx", "cfm", "htm", "html", "jsp", "php", "shtml", "xhtml"];
 /// Tracking parameters say who is reading, and not what is read.
-const TRACKING_PREFIXES: &[&str] = &["utm_", "mtm_", "pk_", "hsa_"];
+const TRACKING_PREFIXES: &[&str] = &["utm_", "mtm_", "hsa_"];
 const TRACKING: &[&str] = &[
     "_ga",
     "_gl",
@@ -26,6 +26,15 @@ const TRACKING: &[&str] = &[
     "mkt_tok",
     "msclkid",
     "phpsessid",
+    "pk_campaign",
+    "pk_cid",
+    "pk_content",
+    "pk_cpn",
+    "pk_keyword",
+    "pk_kwd",
+    "pk_medium",
+    "pk_source",
+    "pk_vid",
     "srsltid",
     "ttclid",
     "twclid",
@@ -119,14 +128,24 @@ impl SiteScope {
         url.path().starts_with(root) || root.strip_suffix('/') == Some(url.path())
     }
 
+    /// Returns the address to request: as it is written, but on the site without a user name.
+    pub fn as_requested(&self, url: &Url) -> Url {
+        let mut requested = without_fragment(url);
+        if self.is_own_host(url) {
+            // These fail only for an address without a host.
+            let _ = (requested.set_username(""), requested.set_password(None));
+        }
+        requested
+    }
+
     /// Returns the [`Self::identity`] of an address without a fragment. It parses only the few that could change.
     pub fn identity_of<'a>(&self, address: &'a str) -> Cow<'a, str> {
         let url = memchr::memchr2(b'@', b'?', address.as_bytes()).and_then(|_| Url::parse(address).ok());
         url.map_or(address.into(), |url| self.identity(&url).into_owned().into())
     }
 
-    /// Returns the address under which a target is requested and remembered: without its fragment, and on the site
-    /// without a user name or tracking parameters. Another host's address is sent as written.
+    /// Returns the address under which a target is remembered: without its fragment, and on the site without a user
+    /// name or tracking parameters. Another host's address stays as written.
     pub fn identity<'a>(&self, url: &'a Url) -> Cow<'a, str> {
         if url[Position::BeforeUsername..Position::BeforeHost].contains('@') && self.is_own_host(url) {
             let plain = Url::parse(&format!("{}://{}", url.scheme(), &url[Position::BeforeHost..]));

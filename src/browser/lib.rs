@@ -6,6 +6,7 @@
 
 mod chrome;
 mod driver;
+mod fragments;
 mod network;
 mod render_sampler;
 mod script_analysis;
@@ -24,6 +25,7 @@ use url::Url;
 
 pub use self::chrome::quota::limit_chromes;
 pub use self::driver::{DomSnapshot, NotActionable, PageDriver};
+pub use self::fragments::TriedFragments;
 use self::network::request_policy::PostPolicy;
 pub use self::network::trackers::is_tracker;
 pub use self::network::{BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure};

@@ -1,4 +1,5 @@
-// Runs in every document before the page's own scripts. settle.rs calls `look` and `snapshot`.
+// Runs in every document before the page's own scripts. settle.rs calls `look` and `snapshot`, and
+// fragments.rs calls `reaction` and `click`.
 (() => {
   "use strict";
 
@@ -20,6 +21,8 @@
   const shadowRoots = new Set();
   /** @type {Set<Element>} Those that wait to be scrolled into view. */
   const watched = new Set();
+  /** @type {Element | undefined} The last that a script scrolled to, which moves nothing on a short page. */
+  let scrolledTo;
   let listensToScroll = false;
   let wantsFrame = false;
   let touredHeight = 0;
@@ -33,14 +36,14 @@
   /**
    * Calls `see` after each call of a built-in method.
    * @template {object} T
-   * @param {T} owner @param {keyof T} name @param {(args: unknown[], result: unknown) => void} see
+   * @param {T} owner @param {keyof T} name @param {(args: unknown[], result: unknown, self: unknown) => void} see
    */
   function spy(owner, name, see) {
     const original = /** @type {T[keyof T] & Function} */ (owner[name]);
     owner[name] = new Proxy(original, {
       apply(target, self, args) {
         const result = Reflect.apply(target, self, args);
-        see(args, result);
+        see(args, result, self);
         return result;
       },
     });
@@ -56,6 +59,9 @@
   });
   spy(EventTarget.prototype, "addEventListener", ([type]) => {
     listensToScroll ||= type === "scroll" || type === "scrollend";
+  });
+  spy(Element.prototype, "scrollIntoView", (_, __, element) => {
+    if (element instanceof Element) scrolledTo = element;
   });
   spy(globalThis, "requestAnimationFrame", () => {
     wantsFrame = true;
@@ -154,9 +160,17 @@
     return inert.importNode(node, false).outerHTML.replace(/<\/[^<>]+>$/, (endTag) => inner + endTag);
   }
 
-  async function look() {
+  /** @param {number} start @param {string} text */
+  function hash(start, text) {
+    let mark = start;
+    for (let at = 0; at < text.length; at++) mark = (Math.imul(mark, 31) + text.charCodeAt(at)) | 0;
+    return mark;
+  }
+
+  /** @param {boolean} mayScroll */
+  async function look(mayScroll) {
     const parsed = document.readyState !== "loading";
-    const scrolled = parsed && (await tour());
+    const scrolled = parsed && mayScroll && (await tour());
     // On a busy machine, an animation's text may hold only because no frame was drawn.
     if (parsed && wantsFrame) {
       wantsFrame = false;
@@ -164,8 +178,7 @@
     }
     let mark = document.links.length;
     for (const root of parsed ? [document.documentElement, ...shadowRoots] : []) {
-      const text = root?.textContent ?? "";
-      for (let at = 0; at < text.length; at++) mark = (Math.imul(mark, 31) + text.charCodeAt(at)) | 0;
+      mark = hash(mark, root?.textContent ?? "");
     }
     const text = opening();
     const isBlank = text === "" && errors.size === 0 && !document.querySelector("img, svg, canvas, video, iframe");
@@ -200,5 +213,51 @@
     };
   }
 
-  Object.defineProperty(globalThis, Symbol.for("sitemend"), { value: Object.freeze({ look, snapshot }) });
+  /** @param {string} fragment */
+  function decoded(fragment) {
+    return new URLSearchParams(`name=${fragment.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("name") ?? "";
+  }
+
+  function reaction() {
+    const boxes = [...document.querySelectorAll("*")].filter((element) => element.scrollTop > 0);
+    return {
+      scroll: [scrolledTo?.outerHTML.slice(0, ONE_LINE), ...boxes.map((box) => Math.round(box.scrollTop / 50))].join(),
+      hasTarget: document.getElementById(decoded(location.hash.slice(1))) !== null,
+      text: hash(0, (document.body?.innerText ?? "").replace(/\d/g, "")),
+    };
+  }
+
+  /**
+   * Says for each fragment whether a listener handles a click on the page's link to it. One that only looks for the
+   * missing element, to scroll there smoothly, does not.
+   * @param {string[]} fragments
+   */
+  async function click(fragments) {
+    /** @type {[string, boolean][]} What was looked for, and whether it was found. */
+    const lookups = [];
+    /** @type {(args: unknown[], result: unknown) => void} */
+    const see = ([wanted], found) => {
+      lookups.push([String(wanted).replaceAll("\\", ""), found instanceof NodeList ? found.length > 0 : found !== null]);
+    };
+    for (const name of /** @type {const} */ (["getElementById", "querySelector", "querySelectorAll"])) {
+      spy(Document.prototype, name, see);
+    }
+    const here = location.href.split("#")[0];
+    const links = [...document.links];
+    const handled = [];
+    for (const fragment of fragments) {
+      const link = links.find(({ href }) => href === `${here}#${fragment}`);
+      lookups.length = 0;
+      errors.clear();
+      const isPrevented = link?.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true })) === false;
+      if (isPrevented) await drawn().then(drawn);
+      const name = decoded(fragment);
+      const sought = lookups.filter(([wanted]) => wanted === name || wanted.includes(`#${name}`) && !wanted.includes("href"));
+      handled.push(isPrevented && errors.size === 0 && (sought.length === 0 || sought.some(([, isFound]) => isFound)));
+    }
+    return handled;
+  }
+
+  const probe = Object.freeze({ look, snapshot, reaction, click });
+  Object.defineProperty(globalThis, Symbol.for("sitemend"), { value: probe });
 })();

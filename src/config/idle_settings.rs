@@ -4,6 +4,7 @@ use sitemend_base::settings::patterns::{UrlPatterns, may_match_external};
 use sitemend_base::wording::shorten;
 use sitemend_rules::RuleSet;
 use sitemend_rules::settings::selection::IgnoreEntry;
+use sitemend_rules::settings::vocabulary::VocabularyEntry;
 
 use crate::Config;
 
@@ -32,6 +33,7 @@ pub fn notices(config: &Config, rules: &RuleSet, run: RunExtent) -> Vec<String> 
     settings.extend(ignores.iter().flat_map(|one| [&one.page, &one.target]).map(|part| ("`[[rules.ignore]]`", part)));
     let mut notices: Vec<String> =
         settings.iter().flat_map(|(setting, patterns)| patterns.mistaken_regex_notices(setting)).collect();
+    notices.extend(rules.vocabulary().iter().filter_map(VocabularyEntry::mistaken_list_notice));
     if !run.is_complete {
         return notices;
     }

@@ -8,13 +8,15 @@ use futures::future::BoxFuture;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, CACHE_CONTROL, HeaderMap, HeaderValue, LOCATION, REFRESH, SET_COOKIE};
 use sitemend_base::address::without_fragment;
-use sitemend_base::mistyped_address::is_mistyped;
+use sitemend_page::ReferrerPolicy;
 use url::Url;
 
 use crate::bot_challenge::is_challenge;
 use crate::host_limiter::adaptive_rate::LONGEST_WAIT;
 use crate::http::cookies::{add_cookies, cookie_header};
 use crate::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, retry_after};
+use crate::link_source::{LinkSource, SiteCookies};
+use crate::navigation_headers::{ACCEPT_PAGE, add_browser_headers};
 use crate::outcome::{DeadReason, FetchError, FetchOutcome, HttpResponse, UnverifiedReason};
 use crate::redirect_hop::RedirectHop;
 use crate::{CacheValidators, Crawler, NOT_MODIFIED, UrlSource};
@@ -26,17 +28,16 @@ const BACK_OFF: [Duration; 2] = [Duration::from_millis(400), Duration::from_mill
 const LONGEST_RETRIED_TIMEOUT: Duration = Duration::from_secs(15);
 const BEFORE_CONFIRMING: Duration = Duration::from_millis(500);
 
-pub const ACCEPT_PAGE: &str = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8";
-pub const ACCEPT_IMAGE: &str = "image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8";
-pub const ACCEPT_ASSET: &str = "text/css,*/*;q=0.1";
-
 /// How to ask for an address.
 #[derive(Clone, Copy)]
 pub struct FetchOptions<'a> {
-    /// What a browser would accept here. Some hosts answer 404 to anything else.
+    /// What a browser would [accept](crate::accept_for) here.
     pub accept: &'static str,
     pub body_limit: BodyLimit,
     pub source: UrlSource,
+    pub linked_from: Option<&'a LinkSource>,
+    /// Whether another host is asked as a browser would ask it. Some answer 404 to anything else.
+    pub as_browser: bool,
     /// Whether to ask caches to stand aside.
     pub fresh: bool,
     /// Whether an answer that proves nothing is tried again.
@@ -55,6 +56,8 @@ impl FetchOptions<'_> {
         accept: ACCEPT_PAGE,
         body_limit: BodyLimit::Page,
         source: UrlSource::Linked,
+        linked_from: None,
+        as_browser: false,
         fresh: false,
         retries: true,
         is_known_alive: None,
@@ -72,9 +75,10 @@ impl Crawler {
         use FetchError::{Dead, Unverified};
         use UnverifiedReason::{Connection, RetryAfter, Status, Timeout, Unresolved};
         Box::pin(async move {
-            if is_mistyped(url) {
-                let result = Err(DeadReason::Mistyped.into());
-                return FetchOutcome { url: without_fragment(url), has_moved: false, redirects: Vec::new(), result };
+            if let Some(reason) = DeadReason::of_address(url) {
+                let (url, result) = (without_fragment(url), Err(reason.into()));
+                let (has_moved, redirects, cookies, redirect_cookies, error_page) = Default::default();
+                return FetchOutcome { url, has_moved, redirects, cookies, redirect_cookies, error_page, result };
             }
             let mut back_off = BACK_OFF.into_iter();
             let (mut was_dead, mut timed_out) = (false, false);
@@ -84,7 +88,7 @@ impl Crawler {
                 let wait = match &outcome.result {
                     _ if self.is_in_folder(&outcome.url) => None,
                     Err(Dead(_)) if !was_dead => {
-                        was_dead = true;
+                        (was_dead, options.as_browser) = (true, true);
                         let is_limited = self.limiter_for(&outcome.url).is_limited();
                         Some(if is_limited { BEFORE_CONFIRMING } else { Duration::ZERO })
                     }
@@ -109,6 +113,22 @@ impl Crawler {
         })
     }
 
+    /// Fetches a link with its tracking parameters, which a server may need. Redirects would carry them on, so those are
+    /// followed without them where that works too.
+    pub async fn fetch_as_written(&self, link: &Url, options: FetchOptions<'_>) -> FetchOutcome {
+        let written = self.scope.as_requested(link);
+        let plain = Url::parse(&self.scope.identity(link)).unwrap_or_else(|_| written.clone());
+        if written == plain || self.is_in_folder(link) || self.check_allowed(&written, options.source).is_err() {
+            return self.fetch(&plain, options).await;
+        }
+        let mut fetched = self.fetch(&written, options).await;
+        if fetched.redirects.is_empty() {
+            fetched.url = plain;
+            return fetched;
+        }
+        Some(self.fetch(&plain, options).await).filter(|plain| plain.result.is_ok()).unwrap_or(fetched)
+    }
+
     /// Fetches the body of an API's response. The user named the address, so only the host's limits apply.
     pub async fn fetch_api_body(&self, url: &Url) -> Result<Bytes, FetchError> {
         let options = FetchOptions {
@@ -127,6 +147,8 @@ impl Crawler {
         let (mut fragment, mut has_moved) = (None, false);
         let mut jar = CookieStore::default();
         let (mut hops, mut redirects) = (Vec::new(), Vec::new());
+        let mut cookies = options.linked_from.map(|source| source.cookies.clone()).unwrap_or_default();
+        let (mut redirect_cookies, mut error_page) = (Vec::new(), None);
         let result = loop {
             let hop = (url.clone(), cookie_header(&jar, &url));
             // A server may send a visitor back once, having noted something on its own side.
@@ -134,10 +156,15 @@ impl Crawler {
                 break Err(UnverifiedReason::RedirectLoop.into());
             }
             let validators = options.validators.filter(|_| !options.fresh).and_then(|of| of(&url));
-            let response = match self.send_hop(&url, &hop.1, validators.as_ref(), options).await {
+            let headers = self.headers_for(&url, &hop.1, &cookies, options);
+            let response = match self.send_hop(&url, headers, validators.as_ref(), options).await {
                 Ok(response) => response,
                 Err(error) => break Err(error),
             };
+            self.keep_site_cookies(&mut cookies, &url, &response.headers);
+            if response.status == 404 && options.accept == ACCEPT_PAGE && response.is_html() {
+                error_page = Some(Box::new(response.clone()));
+            }
             if options.source == UrlSource::Linked && self.accepts(&url, response.status) {
                 // An error page is nothing to read.
                 break Ok(HttpResponse::without_body(response.status, HeaderMap::new()));
@@ -154,7 +181,9 @@ impl Crawler {
             };
             for cookie in response.headers.get_all(SET_COOKIE) {
                 // A browser drops a malformed cookie too.
-                let _ = jar.parse(&String::from_utf8_lossy(cookie.as_bytes()), &url);
+                let cookie = String::from_utf8_lossy(cookie.as_bytes());
+                let _ = jar.parse(&cookie, &url);
+                redirect_cookies.extend(cookie.split_once('=').map(|(name, _)| name.trim().to_owned()));
             }
             fragment = next.fragment().map(String::from).or(fragment);
             let own_fragment = next.fragment().and(fragment.as_deref());
@@ -171,7 +200,7 @@ impl Crawler {
             }
         };
         url.set_fragment(fragment.as_deref());
-        FetchOutcome { url, has_moved, redirects, result }
+        FetchOutcome { url, has_moved, redirects, cookies, redirect_cookies, error_page, result }
     }
 
     /// Whether another host's `[[host]] accept` makes this status a sign of life.
@@ -181,18 +210,36 @@ impl Crawler {
         !(200..300).contains(&status) && !self.is_on_site(url) && hosts.any(|host| host.matches(url))
     }
 
-    async fn send_hop(
-        &self,
-        url: &Url,
-        cookies: &str,
-        validators: Option<&CacheValidators>,
-        options: FetchOptions<'_>,
-    ) -> Result<HttpResponse, FetchError> {
+    /// Returns the headers of one hop. `hop_cookies` are those that this fetch's own redirects have set.
+    fn headers_for(&self, url: &Url, hop_cookies: &str, cookies: &SiteCookies, options: FetchOptions<'_>) -> HeaderMap {
         let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(options.accept))]);
         if options.fresh {
             headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
         }
-        add_cookies(&mut headers, cookies.as_bytes());
+        add_cookies(&mut headers, hop_cookies.as_bytes());
+        self.add_site_cookies(cookies, url, &mut headers);
+        match options.linked_from {
+            Some(source) => source.add_referrer(url, &mut headers),
+            // A link that is checked by itself is still on one of the site's pages.
+            None if options.source == UrlSource::Linked => {
+                let (page, policy) = (self.scope.root().clone(), ReferrerPolicy::SameOrigin);
+                LinkSource { page, policy, cookies: SiteCookies::default() }.add_referrer(url, &mut headers);
+            }
+            None => {}
+        }
+        if options.as_browser && options.source == UrlSource::Linked && !self.scope.is_own_host(url) {
+            add_browser_headers(&mut headers, options.accept, self.config.crawl.user_agent.is_some());
+        }
+        headers
+    }
+
+    async fn send_hop(
+        &self,
+        url: &Url,
+        headers: HeaderMap,
+        validators: Option<&CacheValidators>,
+        options: FetchOptions<'_>,
+    ) -> Result<HttpResponse, FetchError> {
         let body_limit = self.body_limit_at(url, options);
         let request = HttpRequest { url, method: Method::GET, headers, body: None, body_limit };
         match validators {

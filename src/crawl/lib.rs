@@ -12,7 +12,9 @@ mod host_limiter;
 mod http;
 pub mod link_graph;
 mod link_passwords;
+mod link_source;
 mod login_session;
+mod navigation_headers;
 mod other_hosts;
 mod outcome;
 mod redirect_hop;
@@ -33,7 +35,7 @@ use sitemend_config::remap::Remap;
 use url::Url;
 
 pub use self::conditional_requests::{CacheValidators, NOT_MODIFIED};
-pub use self::fetch::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, FetchOptions};
+pub use self::fetch::FetchOptions;
 pub use self::host_limiter::adaptive_rate::LoadSignal;
 pub use self::host_limiter::remote::RemoteLimiter;
 use self::host_limiter::{HostLimiter, HostLimits};
@@ -43,6 +45,8 @@ pub use self::http::cookies::BrowserCookie;
 pub use self::http::dns::{CONTROL_DOMAIN, DnsLookup, LookupError};
 use self::http::network_zone::NetworkZone;
 pub use self::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, PREVIEW_BYTES, client, credentials, read_body};
+pub use self::link_source::{LinkSource, SiteCookies};
+pub use self::navigation_headers::accept_for;
 pub use self::outcome::{
     DeadReason, FetchError, FetchOutcome, GoneSign, HttpResponse, SkipReason, UnverifiedReason, status_line,
 };
@@ -78,6 +82,7 @@ pub struct Crawler {
     link_passwords: link_passwords::LinkPasswords,
     /// Whether the site has answered 304 without saying of what date its file is.
     omits_dates: Arc<AtomicBool>,
+    is_site_public: Arc<tokio::sync::OnceCell<bool>>,
     pub scope: SiteScope,
 }
 
@@ -106,6 +111,7 @@ impl Crawler {
             session: Arc::default(),
             link_passwords: Arc::default(),
             omits_dates: Arc::default(),
+            is_site_public: Arc::default(),
         })
     }
 
@@ -115,6 +121,7 @@ impl Crawler {
         if self.scope.is_own_origin(landing) {
             return Ok(moved);
         }
+        moved.is_site_public = Arc::default();
         moved.http = self.http.narrowed_to(&self.config, landing).await?;
         if !self.scope.is_own_host(landing) {
             self.limiters.forget(landing);
@@ -214,6 +221,7 @@ impl Crawler {
 
     async fn send_allowed(&self, mut request: HttpRequest<'_>) -> Result<HttpResponse, FetchError> {
         self.add_session(request.url, &mut request.headers);
+        self.withhold_referrer(request.url, &mut request.headers).await;
         let (url, body_limit) = (request.url, request.body_limit);
         if let Some(folder) = self.folder.clone().filter(|_| self.is_in_folder(url)) {
             let url = url.clone();

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use sitemend_base::mistyped_address::{self, is_local_file, is_mistyped};
 use url::Url;
 
+use crate::link_source::SiteCookies;
 use crate::redirect_hop::RedirectHop;
 
 /// One response, to one request.
@@ -42,10 +44,18 @@ impl HttpResponse {
         if self.content_type().is_some() {
             return self.has_type("text/html") || self.has_type("application/xhtml+xml");
         }
+        self.starts_with(&["<!doctype html", "<html", "<head", "<body", "<title", "<!--"])
+    }
+
+    /// Whether the body itself is a page. A script or a picture is often labelled as one, and works all the same.
+    pub fn has_html_body(&self) -> bool {
+        let tags = ["<!doctype html", "<html", "<head", "<body", "<title", "<meta", "<script", "<div", "<h1", "<p>"];
+        self.is_html() && self.starts_with(&tags)
+    }
+
+    fn starts_with(&self, tags: &[&str]) -> bool {
         let start = self.body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&self.body).trim_ascii_start();
-        ["<!doctype html", "<html", "<head", "<body", "<title", "<!--"]
-            .iter()
-            .any(|tag| start.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag.as_bytes())))
+        tags.iter().any(|tag| start.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag.as_bytes())))
     }
 
     pub fn is_css(&self) -> bool {
@@ -62,6 +72,12 @@ pub struct FetchOutcome {
     pub has_moved: bool,
     /// The redirects that were followed, in their order.
     pub redirects: Vec<RedirectHop>,
+    /// The site's cookies, with those that this fetch was given.
+    pub cookies: SiteCookies,
+    /// The names of the cookies that the redirects set.
+    pub redirect_cookies: Vec<String>,
+    /// The start of the page that came with a 404, if a page was asked for.
+    pub error_page: Option<Box<HttpResponse>>,
     pub result: Result<HttpResponse, FetchError>,
 }
 
@@ -82,11 +98,18 @@ pub enum DeadReason {
     Status(u16),
     #[error("the domain does not exist")]
     Domain,
-    #[error("{}", sitemend_base::mistyped_address::REASON)]
+    #[error("{}", mistyped_address::REASON)]
     Mistyped,
+    #[error("{}", mistyped_address::LOCAL_FILE_REASON)]
+    LocalFile,
 }
 
 impl DeadReason {
+    /// Returns why the address is dead whatever any server says, if it is.
+    pub fn of_address(url: &Url) -> Option<Self> {
+        is_mistyped(url).then(|| if is_local_file(url) { Self::LocalFile } else { Self::Mistyped })
+    }
+
     pub fn status(self) -> Option<u16> {
         if let Self::Status(status) = self { Some(status) } else { None }
     }

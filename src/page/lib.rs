@@ -17,6 +17,7 @@ mod entities;
 mod excerpts;
 pub mod front_matter;
 pub mod heading_id_styles;
+mod link_attributes;
 mod link_context;
 mod link_resolver;
 mod links;
@@ -24,6 +25,7 @@ mod notated_links;
 mod notation;
 mod parse;
 mod published_date;
+mod referrer_policy;
 mod related_links;
 mod selector;
 mod silencing;
@@ -49,6 +51,7 @@ pub use self::link_resolver::LinkResolver;
 pub use self::links::{HeaderLink, Link, LinkKind};
 pub use self::notated_links::LabelDefinition;
 pub use self::notation::Notation;
+pub use self::referrer_policy::ReferrerPolicy;
 pub use self::selector::Selector;
 pub use self::silencing::SilencedLines;
 use self::text::PageText;
@@ -82,6 +85,15 @@ impl Syntax {
     pub fn is_markdown(self) -> bool {
         matches!(self, Self::Markdown | Self::Mdx)
     }
+}
+
+/// How a source's HTML is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Markup {
+    Plain,
+    Xml,
+    /// The addresses in WordPress's shortcodes and block settings are links too.
+    WithSettings,
 }
 
 /// A piece of a source that could not be understood. Nothing in it is judged or edited.
@@ -122,6 +134,8 @@ pub struct Page {
     pub canonical: Option<Url>,
     /// The response's `Link` headers, where the caller has added them.
     pub header_links: Vec<HeaderLink>,
+    /// The response's `Referrer-Policy`, where the caller has added it.
+    pub header_referrer_policy: Option<ReferrerPolicy>,
     /// The encoding that the source was read in.
     pub encoding: &'static Encoding,
     /// The encoding that the bytes are really in, if the server names another and a browser would garble them.
@@ -136,20 +150,23 @@ pub struct Page {
 }
 
 impl Page {
-    /// Reads a response as a browser does: as CSS if its type says so, else as HTML.
+    /// Reads a response as a browser does: as CSS or XHTML if its type says so, else as HTML.
     pub fn from_response(url: Url, content_type: Option<&str>, bytes: &[u8]) -> Result<Self, UnreadablePage> {
-        let is_css = content_type.is_some_and(|value| value.trim_start().to_ascii_lowercase().starts_with("text/css"));
+        let has_type =
+            |name| content_type.is_some_and(|value| value.trim_start().to_ascii_lowercase().starts_with(name));
+        let is_css = has_type("text/css");
         let syntax = if is_css { Syntax::Css } else { Syntax::Html };
         let decode = if is_css { charset::decode_css } else { charset::decode_html };
         let decoded = decode(bytes, content_type);
-        let mut page = Self::read(url, decoded.text, syntax, Dialect::default(), decoded.encoding, &[], false)?;
+        let markup = if has_type("application/xhtml+xml") { Markup::Xml } else { Markup::Plain };
+        let mut page = Self::read(url, decoded.text, syntax, Dialect::default(), decoded.encoding, &[], markup)?;
         page.misdeclared = decoded.misdeclared;
         Ok(page)
     }
 
     /// Parses a whole page, as served or rendered.
     pub fn parse(url: Url, source: String, syntax: Syntax) -> Result<Self, UnreadablePage> {
-        Self::read(url, source, syntax, Dialect::default(), UTF_8, &[], false)
+        Self::read(url, source, syntax, Dialect::default(), UTF_8, &[], Markup::Plain)
     }
 
     /// Parses a stored document or a draft, which is or will be at `url`.
@@ -159,7 +176,7 @@ impl Page {
 
     /// Does what [`Self::stored`] does, for a source whose generator is known.
     pub fn stored_in(url: Url, source: String, syntax: Syntax, dialect: Dialect) -> Result<Self, UnreadablePage> {
-        Ok(Self { stored: true, ..Self::read(url, source, syntax, dialect, UTF_8, &[], false)? })
+        Ok(Self { stored: true, ..Self::read(url, source, syntax, dialect, UTF_8, &[], Markup::Plain)? })
     }
 
     /// Does what [`Self::stored_in`] and [`Self::wrapped_in`] do, and in one pass for most documents.
@@ -176,28 +193,28 @@ impl Page {
         if source.split('<').skip(1).any(|tag| names().any(|name| starts_with(tag, name))) {
             return Self::stored_in(url, source, syntax, dialect)?.wrapped_in(frame);
         }
-        Ok(Self { stored: true, ..Self::read(url, source, syntax, dialect, UTF_8, frame, false)? })
+        Ok(Self { stored: true, ..Self::read(url, source, syntax, dialect, UTF_8, frame, Markup::Plain)? })
     }
 
     /// Puts a fragment within the elements that its theme adds, so that `main p` matches it as it does the page.
     pub fn wrapped_in(self, frame: &[editable_content::ThemeWrapper]) -> Result<Self, UnreadablePage> {
-        self.read_again(frame, false)
+        self.read_again(frame, Markup::Plain)
     }
 
     /// Does what [`Self::wrapped_in`] does, and takes the addresses in WordPress's shortcodes and block settings for
     /// links. That is only for a caller who knows which of them the public page shows.
     pub fn with_settings(self, frame: &[editable_content::ThemeWrapper]) -> Result<Self, UnreadablePage> {
-        self.read_again(frame, true)
+        self.read_again(frame, Markup::WithSettings)
     }
 
-    fn read_again(self, frame: &[editable_content::ThemeWrapper], has_settings: bool) -> Result<Self, UnreadablePage> {
+    fn read_again(self, frame: &[editable_content::ThemeWrapper], markup: Markup) -> Result<Self, UnreadablePage> {
         if !self.is_fragment() {
             return Ok(self);
         }
         // A box that the document opens itself is not the theme's.
         let own = frame.iter().position(|wrapper| self.body().descendants().any(|element| wrapper.matches(element)));
         let frame = &frame[..own.unwrap_or(frame.len())];
-        let page = Self::read(self.url, self.source, self.syntax, self.dialect, self.encoding, frame, has_settings)?;
+        let page = Self::read(self.url, self.source, self.syntax, self.dialect, self.encoding, frame, markup)?;
         Ok(Self { stored: true, ..page })
     }
 
@@ -208,7 +225,7 @@ impl Page {
         dialect: Dialect,
         encoding: &'static Encoding,
         frame: &[editable_content::ThemeWrapper],
-        has_settings: bool,
+        markup: Markup,
     ) -> Result<Self, UnreadablePage> {
         if source.len() > MAX_SOURCE_BYTES {
             return Err(UnreadablePage(format!("it is larger than {} MB", MAX_SOURCE_BYTES >> 20)));
@@ -217,6 +234,7 @@ impl Page {
         let mut builder = TreeBuilder::new(&source, frame);
         let after_bom = if source.starts_with('\u{feff}') { 3 } else { 0 };
         match syntax {
+            Syntax::Html if markup == Markup::Xml => parse::html::feed_xml(&mut builder, after_bom..source.len())?,
             Syntax::Html | Syntax::WordPress => parse::html::feed(&mut builder, after_bom..source.len())?,
             Syntax::Markdown => parse::markdown::read(&mut builder, dialect)?,
             Syntax::Mdx => parse::markdown::read(&mut builder, Dialect { flavor: MarkdownFlavor::Mdx, ..dialect })?,
@@ -231,7 +249,7 @@ impl Page {
                 builder.open(tree::tags::SETTING, 0..source.len());
             }
         }
-        if has_settings && syntax == Syntax::WordPress {
+        if markup == Markup::WithSettings && syntax == Syntax::WordPress {
             parse::wordpress_settings::read(&mut builder);
         }
         let mut skipped = std::mem::take(&mut builder.skipped);
@@ -258,6 +276,7 @@ impl Page {
             targets_with_passwords: Vec::new(),
             canonical: None,
             header_links: Vec::new(),
+            header_referrer_policy: None,
             encoding,
             misdeclared: None,
             tree,

@@ -1,6 +1,7 @@
 //! Finds a page's links and resolves them as a browser does.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -9,6 +10,7 @@ use sitemend_base::address::is_web;
 use sitemend_base::{mistyped_address, url_passwords};
 use url::Url;
 
+use crate::link_attributes::{self, LINK_ATTRIBUTES, is_unused_fallback};
 use crate::parse::css;
 use crate::span::shift;
 use crate::tree::tags;
@@ -16,22 +18,6 @@ use crate::{Element, Notation, Page, Syntax};
 
 /// The longest address that is read, which is far beyond what any server accepts.
 const MAX_ADDRESS_BYTES: usize = 16 << 10;
-
-/// The attributes that hold an address on some element.
-const LINK_ATTRIBUTES: &[&str] = &[
-    "href",
-    "xlink:href",
-    "src",
-    "srcset",
-    "imagesrcset",
-    "poster",
-    "data",
-    "background",
-    "cite",
-    "longdesc",
-    "content",
-    "style",
-];
 
 #[derive(Clone, Debug)]
 pub struct Link {
@@ -97,12 +83,18 @@ impl Page {
 
     /// Returns the link's address as its author wrote it. One that is a whole attribute has its entities decoded.
     pub fn written_address(&self, link: &Link) -> &str {
-        let whole = link.attribute.filter(|name| !name.ends_with("srcset") && !matches!(*name, "style" | "content"));
+        let is_whole = |name: &&str| !name.ends_with("srcset") && *name != "style" && link.kind != LinkKind::Refresh;
+        let whole = link.attribute.filter(is_whole);
         let written = match whole {
             Some(name) => self.element(link.element).attribute(name),
             None => self.source.get(link.span.clone()),
         };
         written.unwrap_or_default().trim_matches(|c: char| c <= ' ')
+    }
+
+    /// Whether the link is an SVG `<use>`, which draws the element that its fragment names.
+    pub fn uses_symbol(&self, link: &Link) -> bool {
+        link.kind == LinkKind::Image && self.element(link.element).name() == "use"
     }
 
     /// Returns the `mailto:` links, each with its address. They are not among [`Page::links`], as nothing can check them,
@@ -150,7 +142,9 @@ pub(crate) fn collect(page: &mut Page) {
     if let Some(base) = base.and_then(|href| page.url.join(href).ok()).filter(|base| !base.cannot_be_a_base()) {
         page.base = base;
     }
-    let mut found = LinkCollector { page, links: Vec::new(), targets: Vec::new(), resolved: FxHashMap::default() };
+    let (links, targets, resolved, knows_all_symbols) = Default::default();
+    let may_have_fallbacks = link_attributes::may_have_fallbacks(page);
+    let mut found = LinkCollector { page, links, targets, resolved, may_have_fallbacks, knows_all_symbols };
     if page.syntax == Syntax::Css {
         found.in_style_sheet(page.element(0), 0..page.source.len());
     }
@@ -172,37 +166,19 @@ struct LinkCollector<'p> {
     targets: Vec<Url>,
     /// The target of each address seen so far. Most links repeat another but for the fragment, and resolving is costly.
     resolved: FxHashMap<Cow<'p, str>, Option<u32>>,
+    may_have_fallbacks: bool,
+    knows_all_symbols: OnceCell<bool>,
 }
 
 impl<'p> LinkCollector<'p> {
     fn in_element(&mut self, element: Element<'p>, attribute: &str, value: &'p str) {
-        use LinkKind::*;
-        let (attribute, kind) = match (attribute, element.name()) {
-            ("href", "a" | "area" | tags::SETTING | tags::LINK) => ("href", Anchor),
-            ("href", "link") => match link_kind(element) {
-                Some(kind) => ("href", kind),
-                None => return,
-            },
-            ("href", "use" | "image") => ("href", Image),
-            ("xlink:href", "use" | "image") => ("xlink:href", Image),
-            ("xlink:href", "a") => ("xlink:href", Anchor),
-            ("src", "img" | tags::IMAGE | tags::LINK) => ("src", Image),
-            ("src", "input") if element.has_token("type", "image") => ("src", Image),
-            ("src", "script") => ("src", Script),
-            ("src", "iframe" | "frame") if element.attribute("srcdoc").is_none() => ("src", Frame),
-            ("src", "video" | "audio" | "source" | "track" | "embed") => ("src", Asset),
-            ("srcset", "img" | "source") => ("srcset", Image),
-            ("imagesrcset", "link") => ("imagesrcset", Image),
-            ("poster", "video") => ("poster", Image),
-            ("data", "object") => ("data", Asset),
-            ("background", "body" | "table" | "td" | "th" | "tr") => ("background", Image),
-            ("cite", "blockquote" | "q" | "del" | "ins") if is_address(value) => ("cite", Related),
-            ("longdesc", "img") if is_address(value) => ("longdesc", Related),
-            ("content", "meta") if element.has_token("http-equiv", "refresh") => ("content", Refresh),
-            ("style", _) => ("style", Asset),
-            _ => return,
-        };
-        if element.is_effective_attribute(attribute, value) {
+        let Some(kind) = link_attributes::kind_of(element, attribute, value) else { return };
+        let is_unused =
+            self.may_have_fallbacks && matches!(kind, LinkKind::Image | LinkKind::Asset) && is_unused_fallback(element);
+        if let Some(attribute) = LINK_ATTRIBUTES.iter().find(|known| **known == attribute)
+            && element.is_effective_attribute(attribute, value)
+            && !is_unused
+        {
             self.in_attribute(element, attribute, value, kind);
         }
     }
@@ -222,8 +198,8 @@ impl<'p> LinkCollector<'p> {
         };
         let add_part = |part: Range<usize>| add(value[part.clone()].into(), place(part));
         match attribute {
-            "srcset" | "imagesrcset" => srcset(value).into_iter().for_each(add_part),
-            "content" => refresh(value).into_iter().for_each(add_part),
+            _ if attribute.ends_with("srcset") => srcset(value).into_iter().for_each(add_part),
+            _ if kind == LinkKind::Refresh => refresh(value).into_iter().for_each(add_part),
             "style" => css::references(value).into_iter().for_each(|url| add(url.address.into(), place(url.span))),
             _ => add(value.into(), whole.clone()),
         }
@@ -250,8 +226,9 @@ impl<'p> LinkCollector<'p> {
         let trimmed = written.trim_matches(|c: char| c <= ' ');
         let (resource, fragment) =
             trimmed.split_once('#').map_or((trimmed, None), |(before, after)| (before, Some(after)));
-        // An empty `src` loads nothing, and `<use href="#icon">` names a part of this very page.
-        if resource.is_empty() && link.kind != LinkKind::Anchor || trimmed.len() > MAX_ADDRESS_BYTES {
+        // An empty `src` loads nothing.
+        let is_link = !resource.is_empty() || link.kind == LinkKind::Anchor || self.names_own_symbol(&link, fragment);
+        if !is_link || trimmed.len() > MAX_ADDRESS_BYTES {
             return;
         }
         link.fragment = fragment.map(|fragment| {
@@ -272,6 +249,13 @@ impl<'p> LinkCollector<'p> {
         self.links.extend(target.map(|target| Link { target, ..link }));
     }
 
+    /// Whether it is `<use href="#icon">`, on a page to which no theme or script can add that symbol.
+    fn names_own_symbol(&self, link: &Link, fragment: Option<&str>) -> bool {
+        let page = self.page;
+        let knows_all = || page.tree.is_whole_document && page.base == page.url && !page.has_element(&["script"]);
+        fragment.is_some() && page.uses_symbol(link) && *self.knows_all_symbols.get_or_init(knows_all)
+    }
+
     fn resolve(&mut self, resource: &str, before_fragment: bool) -> Option<u32> {
         // A space before the `#` belongs to the address, but the parser trims one at the end.
         let resource: Cow<str> =
@@ -286,34 +270,6 @@ impl<'p> LinkCollector<'p> {
         self.targets.push(url);
         Some(self.targets.len() as u32 - 1)
     }
-}
-
-/// Classifies a `<link>`. Hints, and endpoints for machines (`pingback`, `webmention`, an API), are no links to a
-/// reader.
-fn link_kind(link: Element) -> Option<LinkKind> {
-    const ASSETS: [&str; 7] = [
-        "icon",
-        "apple-touch-icon",
-        "apple-touch-icon-precomposed",
-        "mask-icon",
-        "manifest",
-        "preload",
-        "modulepreload",
-    ];
-    const RELATED: [&str; 7] = ["canonical", "alternate", "next", "prev", "amphtml", "license", "help"];
-    let is_for_machines = link.attribute("type").is_some_and(|kind| kind.contains("json") || kind.contains("oembed"));
-    if link.has_token("rel", "stylesheet") {
-        Some(LinkKind::Stylesheet)
-    } else if link.has_any_token("rel", &ASSETS) {
-        Some(LinkKind::Asset)
-    } else {
-        (link.has_any_token("rel", &RELATED) && !is_for_machines).then_some(LinkKind::Related)
-    }
-}
-
-/// Whether a `cite` or `longdesc` holds an address. Authors often put a name or a description there.
-fn is_address(value: &str) -> bool {
-    !value.trim().contains(' ') && (value.contains('/') || value.contains(".htm"))
 }
 
 /// Finds the addresses in a `srcset`. An address runs to the next white space, so a comma within one does not split it.
@@ -375,10 +331,30 @@ mod tests {
                 "<p style='background:url(&quot;/i.png&quot;)'><style>@import '/s.css';</style>",
                 vec!["/i.png", "/s.css"],
             ),
-            ("<svg><use href='#i'/><use xlink:href='/s.svg#i'/></svg>", vec!["/s.svg#i"]),
+            ("<svg><use href='#i'/><use xlink:href='/s.svg#i'/></svg><script></script>", vec!["/s.svg#i"]),
+            ("<!doctype html><html><svg><use href='#i'/></svg>", vec!["/blog/a#i"]),
+            (
+                "<meta property=og:image content=/a.png><meta name=twitter:image content=b.png>",
+                vec!["/a.png", "/blog/b.png"],
+            ),
+            ("<meta property=og:image content='Our logo'><meta property=og:image:type content=image/png>", vec![]),
+            (
+                "<img src=/a data-src=/a><img data-src=b.JPG data-srcset='/c 1x, /d 2x'>",
+                vec!["/a", "/blog/b.JPG", "/c", "/d"],
+            ),
+            ("<img data-src=holder.js/100x80><img data-src=/a_{width}x.jpg><div data-src=/no>", vec![]),
+            (
+                "<object data=/a><embed src=/no><a href=/b></a></object><object><embed src=/c></object>",
+                vec!["/a", "/b", "/c"],
+            ),
+            ("<object data=/a.swf><img src=/b></object><script nomodule src=/no></script>", vec!["/a.swf", "/b"]),
+            (
+                "<video><source src=/a><track src=/b><img src=/no></video><audio src=/c><source src=/no>",
+                vec!["/a", "/b", "/c"],
+            ),
             ("<template><a href=/no></a></template><template shadowrootmode=open><a href=/s>", vec!["/s"]),
             ("<link rel=preconnect href=/no><link rev=made href=no><link rel='shortcut ICON' href=/f>", vec!["/f"]),
-            ("<q cite='Ada Lovelace'></q><q cite=/src></q><a href='mailto:a@b.c'><a href='http://['>", vec!["/src"]),
+            ("<q cite='Ada Lovelace'></q><q cite=/src></q><a href='mailto:a@b.c'>", vec!["/src"]),
         ] {
             assert_eq!(addresses(&Page::sample(html)), expected, "{html}");
         }
@@ -394,6 +370,8 @@ mod tests {
             ("hhttp://example.org/a#b", "hhttp://example.org/a#b"),
             ("http//example.org/a#b", "invalid:http//example.org/a#b"),
             ("https://%20example.org/", "invalid:https://%20example.org/"),
+            ("https://example.org:80guide", "invalid:https://example.org:80guide"),
+            ("file:///home/ann/a.png", "file:///home/ann/a.png"),
         ] {
             for (source, syntax) in [
                 (format!("<a href='{written}'>a</a><a href='tel:1'>b</a>"), Syntax::Html),

@@ -13,6 +13,7 @@ use crate::rule_file::Rule;
 use crate::settings::RuleSettings;
 use crate::settings::selection::IgnoreEntry;
 use crate::settings::source_of_truth::SourceOfTruth;
+use crate::settings::vocabulary::VocabularyEntry;
 use crate::{RuleFacts, RuleOutcome, SelfLinkPolicy, Slug, declarative, https_upgrade};
 
 /// The rules that run on a site, with their settings.
@@ -121,6 +122,10 @@ impl RuleSet {
     pub fn ignores(&self, slug: &Slug, page: &Url, occurrence: &Occurrence, facts: &RuleFacts) -> bool {
         let covering = self.ignore_entries().iter().filter(|ignore| ignore.covers(slug, page, occurrence, facts));
         covering.inspect(|ignore| ignore.usage.set()).count() > 0
+    }
+
+    pub fn vocabulary(&self) -> &[VocabularyEntry] {
+        &self.settings.vocabulary
     }
 
     pub fn ignore_entries(&self) -> &[IgnoreEntry] {

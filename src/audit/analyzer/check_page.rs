@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use reqwest::header::SET_COOKIE;
 use sitemend_browser::RenderDecision;
 use sitemend_crawl::link_graph::PageAnchors;
 use sitemend_crawl::link_graph::anchors::Anchors;
@@ -17,6 +18,7 @@ use url::Url;
 use super::page_views::PageViews;
 use super::{AnalysisError, Analyzer};
 use crate::context::AuditContext;
+use crate::gone_pages::may_be_own_soft_404;
 use crate::page_result::appearance::PageAppearance;
 use crate::page_result::links::PageLinks;
 use crate::page_result::{PageCondition, PageResult, doubts_live_value};
@@ -33,7 +35,10 @@ impl Analyzer {
         let AuditContext { config, plan, rules, facts, .. } = &*self.context;
         let catch_all = self.catch_all_like(&views.served).map(|catch_all| catch_all.is_conclusive(&views.served));
         views.discard_unreliable_render(catch_all == Some(false));
-        let is_soft_404 = views.is_catch_all || catch_all == Some(true);
+        let is_soft_404 = views.is_catch_all
+            || catch_all == Some(true)
+            // A script may replace the notice with the page's content.
+            || views.is_soft_404 && views.rendered.as_ref().is_none_or(|view| may_be_own_soft_404(&view.page));
         let fetch_problem = views.nothing_shown().or(is_soft_404.then_some(PageProblem::NotFoundPage));
         let facts = RuleFacts { fetch_problem, source_answers: views.source_values.clone(), ..facts.clone() };
         let mut outcomes = rules.check_all(&views.served, &facts);
@@ -41,6 +46,7 @@ impl Analyzer {
             return ControlFlow::Continue((views, finish));
         }
 
+        let (sets_cookie, says_not_found) = (views.response.headers.contains_key(SET_COOKIE), views.says_not_found);
         let PageViews { served, rendered, decision, script_profile, unverified_reason, .. } = views;
         let (mut script_made_rules, mut scripts_matter) = (Vec::new(), false);
         if let Some(rendered) = &rendered {
@@ -66,7 +72,7 @@ impl Analyzer {
         let is_html = served.syntax == Syntax::Html;
         let failure =
             outcomes.iter_mut().find(|outcome| outcome.rule.reports_page_failures() && !outcome.occurrences.is_empty());
-        let condition = match (failure, &rendered) {
+        let mut condition = match (failure, &rendered) {
             (Some(failure), _) => {
                 let faults = std::mem::take(&mut failure.occurrences);
                 PageCondition::Failing { faults, is_certain: is_soft_404, rendered: scripts_matter }
@@ -76,6 +82,10 @@ impl Analyzer {
             (None, None) if unverified_reason.is_some() => PageCondition::Read(untrusted_anchors(&served)),
             (None, None) => PageCondition::Read(self.renderer.anchors_before_render(&served)),
         };
+        if let PageCondition::Read(PageAnchors { forward: Some(forward), .. }) = &mut condition {
+            // With its cookie, the reader may get another answer.
+            forward.is_certain &= !sets_cookie;
+        }
         let was_rendered = rendered.is_some();
         let shown = rendered.as_ref().map_or(&served, |rendered| &rendered.page);
         let is_identified = plan.identifies_pages && is_html && unverified_reason.is_none();
@@ -88,7 +98,7 @@ impl Analyzer {
             was_rendered,
             unverified_reason,
             script_profile,
-            was_soft_404_suspect: catch_all.is_some(),
+            was_soft_404_suspect: catch_all.is_some() || says_not_found,
             ..self.page_result(changed_page.as_ref().unwrap_or(&served), condition, outcomes)
         };
         if let Some(page) = &changed_page {

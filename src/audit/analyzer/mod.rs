@@ -19,6 +19,7 @@ use url::Url;
 use self::page_views::PageViews;
 use crate::context::AuditContext;
 use crate::cpu_pool;
+use crate::gone_pages::{GonePageDetector, may_be_own_soft_404};
 use crate::page_result::PageResult;
 use crate::renderer::Renderer;
 use crate::requests::parse_response;
@@ -42,6 +43,7 @@ impl From<AnalysisError> for UrlState {
 pub(crate) struct Analyzer {
     pub context: Arc<AuditContext>,
     pub renderer: Renderer,
+    pub gone_pages: GonePageDetector,
     sources: SourcesOfTruth,
     /// Each piece of work that is on the CPU pool, or waits for it, holds a read lock.
     running_work: Arc<RwLock<()>>,
@@ -52,6 +54,7 @@ impl Analyzer {
         Arc::new(Self {
             renderer: Renderer::new(&context.config.render, &context.crawler),
             sources: SourcesOfTruth::new(&context.config, &context.rules, &context.crawler),
+            gone_pages: GonePageDetector::for_audit(),
             running_work: Arc::default(),
             context,
         })
@@ -71,8 +74,12 @@ impl Analyzer {
         let is_html = response.is_html();
         let source_values = if is_html { self.sources.read_for(&url).await } else { SourceValues::default() };
         let first_step = self.compute(move |analyzer| {
-            let views = PageViews::new(parse_response(&url, &response)?, response, source_values, decision);
-            if is_html && (analyzer.must_render(&url) || analyzer.renderer.is_possible(&views.served)) {
+            let mut views = PageViews::new(parse_response(&url, &response)?, response, source_values, decision);
+            views.says_not_found = is_html
+                && !analyzer.context.is_folder()
+                && analyzer.catch_all_like(&views.served).is_none()
+                && may_be_own_soft_404(&views.served);
+            if views.says_not_found || is_html && analyzer.may_render(&views.served) {
                 return Ok::<_, AnalysisError>(ControlFlow::Continue((views, finish)));
             }
             Ok(analyzer.check_or_hand_back(views, finish))
@@ -83,7 +90,12 @@ impl Analyzer {
                 ControlFlow::Break(finished) => return Ok(finished),
                 ControlFlow::Continue(unfinished) => unfinished,
             };
-            self.render_if_needed(&mut views).await;
+            if views.says_not_found {
+                views.is_soft_404 = self.gone_pages.is_soft_404(&self.context.crawler, &views.served).await;
+            }
+            if self.may_render(&views.served) {
+                self.render_if_needed(&mut views).await;
+            }
             step = self.compute(move |analyzer| analyzer.check_or_hand_back(views, finish)).await?;
         }
     }
@@ -122,6 +134,10 @@ impl Analyzer {
         let AuditContext { config, plan, .. } = &*self.context;
         self.renderer.is_required(url)
             || config.render.mode != RenderMode::Never && plan.watched_pages.get(name_of(url)) == Some(&true)
+    }
+
+    fn may_render(&self, served: &Page) -> bool {
+        self.must_render(&served.url) || self.renderer.is_possible(served)
     }
 
     async fn render_if_needed(&self, views: &mut PageViews) {

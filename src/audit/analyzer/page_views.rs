@@ -5,7 +5,8 @@ use sitemend_crawl::HttpResponse;
 use sitemend_page::Page;
 use sitemend_rules::reader_error::{PageProblem, is_blank, is_crashed, is_unmounted};
 
-use crate::renderer::{RenderedView, is_redirect_stub};
+use crate::page_anchors::is_redirect_stub;
+use crate::renderer::RenderedView;
 use crate::sources::SourceValues;
 
 /// A page while it is being analysed.
@@ -24,6 +25,10 @@ pub(super) struct PageViews {
     pub unverified_reason: Option<String>,
     /// The rendered view is the site's page for an unknown address.
     pub is_catch_all: bool,
+    /// The served page's wording suggests that it stands in for a missing one.
+    pub says_not_found: bool,
+    /// Its folder or its script answers the same for anything unknown.
+    pub is_soft_404: bool,
 }
 
 impl PageViews {
@@ -43,6 +48,8 @@ impl PageViews {
             may_render_later: false,
             unverified_reason: None,
             is_catch_all: false,
+            says_not_found: false,
+            is_soft_404: false,
         }
     }
 

@@ -8,6 +8,7 @@ mod link_occurrence;
 mod moved_links;
 mod other_hosts;
 mod page_census;
+mod preview_links;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
@@ -44,7 +45,12 @@ pub(crate) fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlI
     let living = || state.graph.iter().filter(|(id, _)| state.graph.final_state(*id).is_alive()).map(|(_, node)| node);
     let living_pages: BTreeSet<String> =
         living().filter(|node| context.is_own(node)).map(|node| node.name().into()).collect();
-    let living_targets = living().map(|node| fingerprint_of(&node.address)).collect();
+    // An answer proves nothing for these: it may not be the file that a page needs.
+    let files = &state.embedded_files;
+    let is_proof =
+        |id| state.graph.final_state(id).is_alive() && !(files.pages.contains(&id) || files.symbols.contains_key(&id));
+    let living_targets =
+        state.graph.iter().filter(|(id, _)| is_proof(*id)).map(|(_, node)| fingerprint_of(&node.address)).collect();
 
     let other_hosts = OtherHostFailures::of(&state);
     let mut link_faults = Vec::from_iter(find_moved_links(&mut state));
@@ -90,6 +96,9 @@ fn add_failing_pages(state: &mut CrawlState) -> FxHashSet<UrlId> {
             (Some(FetchError::Dead(DeadReason::Status(status))), _) if node.roles.listed => {
                 context.reader_errors(&node.url(), PageProblem::Gone(status_line(*status)))
             }
+            _ if graph.is_in_refresh_loop(id) && context.is_audited_on_site(node) => {
+                context.reader_errors(&node.url(), PageProblem::RedirectLoop)
+            }
             _ if !(node.has_lasting_fault() && context.is_failing_page(node)) => None,
             (_, UrlState::Failing { faults, .. }) => Some(faults.clone()),
             (Some(FetchError::Unverified(UnverifiedReason::Status(status))), _) => {
@@ -107,11 +116,11 @@ fn add_failing_pages(state: &mut CrawlState) -> FxHashSet<UrlId> {
 
 /// Lists as unverified whatever was wanted and is neither alive, dead nor one of the `failing_pages`.
 fn add_unverified(state: &mut CrawlState, failing_pages: &FxHashSet<UrlId>) {
-    let CrawlState { graph, findings, .. } = state;
+    let CrawlState { graph, findings, embedded_files, .. } = state;
     for id in graph.ids_where(|node| node.roles.linked.is_some() || node.roles.listed || node.roles.seeded) {
         let (node, end) = (&graph[id], graph.end_of(id));
         let reason = match &graph[end].state {
-            _ if failing_pages.contains(&end) => continue,
+            _ if failing_pages.contains(&end) || embedded_files.pages.contains(&id) => continue,
             UrlState::NotFetched { error: error @ FetchError::Unverified(_), landing } => {
                 explain_fetch_error(error, landing.as_deref())
             }

@@ -1,6 +1,7 @@
-//! Scripts make anchors too, so a page that seems to lack one is rendered before the link is called dead.
+//! Scripts make anchors and handle fragments, so a page that seems to lack one is tried in Chrome before the link is
+//! called dead.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::StreamExt;
 use sitemend_browser::RenderError;
@@ -10,35 +11,38 @@ use url::Url;
 
 use crate::analyzer::Analyzer;
 use crate::crawl_state::CrawlState;
-use crate::renderer::anchors_without_render;
+use crate::page_anchors::anchors_without_render;
 use crate::requests::{KNOWN_PAGE, parse_response};
 
 const CONCURRENT_RENDERS: usize = 4;
 
 pub(crate) async fn confirm_missing_anchors(state: &mut CrawlState, analyzer: &Analyzer) {
-    let may_grow = |state: &UrlState| matches!(state, UrlState::Read(page) if page.trust == AnchorTrust::UntilRendered);
-    if !state.graph.iter().any(|(_, node)| may_grow(&node.state)) {
+    let may_grow = |page: &PageAnchors| matches!(page.trust, AnchorTrust::UntilRendered | AnchorTrust::UntilTried);
+    if !state.graph.iter().any(|(_, node)| matches!(&node.state, UrlState::Read(page) if may_grow(page))) {
         return;
     }
-    let mut pages = BTreeMap::new();
+    let mut pages = BTreeMap::<_, (Url, BTreeSet<String>)>::new();
     let read = state.pending_links.for_each(|link| {
         if let LinkStatus::NoAnchor(page, anchors) = state.graph.link_status(link.target, link.fragment())
-            && anchors.trust == AnchorTrust::UntilRendered
+            && may_grow(anchors)
         {
-            pages.entry(page).or_insert_with(|| state.graph[page].url());
+            let (_, fragments) = pages.entry(page).or_insert_with(|| (state.graph[page].url(), BTreeSet::new()));
+            fragments.extend(link.fragment().map(String::from));
         }
     });
     // Building the report meets the same error, and tells of it.
     if read.is_err() {
         return;
     }
-    let renders = pages.into_iter().map(|(id, url)| async move { (id, read_again(analyzer, &url).await, url) });
+    let renders = pages
+        .into_iter()
+        .map(|(id, (url, fragments))| async move { (id, read_again(analyzer, &url, &fragments).await, url) });
     let mut renders = futures::stream::iter(renders).buffer_unordered(CONCURRENT_RENDERS);
     while let Some((id, read, url)) = renders.next().await {
         let UrlState::Read(known) = &mut state.graph[id].state else { continue };
         match read {
             Ok((anchors, was_rendered)) => {
-                state.counts.rendered += usize::from(was_rendered);
+                state.counts.rendered += usize::from(was_rendered && known.trust == AnchorTrust::UntilRendered);
                 *known = anchors;
             }
             Err(error) => {
@@ -50,10 +54,15 @@ pub(crate) async fn confirm_missing_anchors(state: &mut CrawlState, analyzer: &A
 }
 
 /// Returns a page's final anchors, and whether it was rendered. Without Chrome the served page is the best evidence.
-async fn read_again(analyzer: &Analyzer, url: &Url) -> Result<(PageAnchors, bool), RenderError> {
+async fn read_again(
+    analyzer: &Analyzer,
+    url: &Url,
+    fragments: &BTreeSet<String>,
+) -> Result<(PageAnchors, bool), RenderError> {
     let response = analyzer.context.crawler.fetch(url, KNOWN_PAGE).await.result.map_err(RenderError::failed)?;
     let served = parse_response(url, &response).map_err(RenderError::failed)?;
-    Ok(match analyzer.renderer.render_anchors(&served, &response).await? {
+    let fragments = Vec::from_iter(fragments.iter().map(String::as_str));
+    Ok(match analyzer.renderer.render_anchors(&served, &response, &fragments).await? {
         Some(anchors) => (anchors, true),
         None => (anchors_without_render(&served), false),
     })

@@ -3,6 +3,7 @@
 //! The frontier bounds the running tasks, and with them the pages in memory. The loop itself only updates the state:
 //! tasks fetch, the CPU pool parses and runs the rules, and other tasks locate and compress the pending links.
 
+mod embedded_files;
 mod missing_anchors;
 pub(crate) mod progress;
 
@@ -21,6 +22,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
+use self::embedded_files::check_embedded_files;
 use self::missing_anchors::confirm_missing_anchors;
 use self::progress::CrawlProgress;
 use crate::analyzer::{AnalysisError, Analyzer};
@@ -122,6 +124,7 @@ impl CrawlLoop {
             }
             self.finish_link_tasks().await;
             let has_queued_more = self.state.queue_rechecks()
+                || self.state.queue_other_uses()
                 || self.state.queue_samples()
                 || std::mem::take(&mut may_take_second_look) && take_second_look(&mut self.state).await?
                 || self.state.retract_provisional()?;
@@ -130,6 +133,7 @@ impl CrawlLoop {
             }
         }
         confirm_missing_anchors(&mut self.state, &self.visitor.analyzer).await;
+        check_embedded_files(&mut self.state).await;
         verify_revived_urls(&mut self.state).await?;
         if let Some(failure) = check_end(&self.state).await {
             self.state.halt(failure);
@@ -230,6 +234,10 @@ impl CrawlLoop {
                 self.state.identities.insert(id, identity);
                 (id, UrlState::Alive)
             }
+            VisitOutcome::UnreadPage(id) => {
+                self.state.graph[id].roles.is_unread_page = true;
+                (id, UrlState::Alive)
+            }
             VisitOutcome::RecentlyAlive(id) => {
                 self.state.counts.cached_external += 1;
                 (id, UrlState::Alive)
@@ -239,7 +247,7 @@ impl CrawlLoop {
                 (id, UrlState::unverified(reason))
             }
         };
-        self.state.graph[id].state = state;
+        self.state.settle(id, state);
     }
 
     /// Records a page, and starts the task that locates its pending links. A panic in either costs only that page.

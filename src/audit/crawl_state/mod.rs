@@ -7,6 +7,7 @@ mod provisional_results;
 pub(crate) mod record_page;
 mod redirects;
 mod sampling;
+mod spellings;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,11 +15,12 @@ use std::time::Instant;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use sitemend_base::address::host_and_port;
-use sitemend_base::mistyped_address::is_mistyped;
 use sitemend_crawl::frontier::{Frontier, FrontierSlot, SiteQueue};
+use sitemend_crawl::link_graph::anchors::Anchors;
+use sitemend_crawl::link_graph::session_ids::SessionIds;
 use sitemend_crawl::link_graph::traps::{LinkTrail, TrapDetector};
 use sitemend_crawl::link_graph::{LinkGraph, UrlId, UrlNode, UrlRoles, UrlState};
-use sitemend_crawl::{DeadReason, FetchError, UnverifiedReason, UrlSource};
+use sitemend_crawl::{DeadReason, FetchError, LinkSource, SiteCookies, UnverifiedReason, UrlSource};
 use sitemend_evidence::identity::Identity;
 use sitemend_page::{LinkKind, name_of};
 use url::Url;
@@ -28,6 +30,7 @@ use self::page_findings::PageFindings;
 use self::pending_links::PendingLinks;
 use self::redirects::SeenRedirects;
 use self::sampling::Samples;
+use self::spellings::Spellings;
 use crate::context::AuditContext;
 use crate::cpu_pool;
 use crate::page_result::appearance::PageAppearance;
@@ -42,7 +45,12 @@ pub(crate) struct CrawlState {
     pub graph: LinkGraph,
     pub frontier: Frontier,
     traps: TrapDetector,
+    session_ids: SessionIds,
+    spellings: Spellings,
+    /// The start page's cookies, for the addresses that no page has led to.
+    from_start: Option<Arc<LinkSource>>,
     samples: Samples,
+    pub embedded_files: EmbeddedFiles,
     pub pending_links: PendingLinks,
     pub redirects: SeenRedirects,
     pub findings: PageFindings,
@@ -83,6 +91,15 @@ pub(crate) struct HealthSigns {
     pub failure: Option<SiteFailure>,
 }
 
+/// What a second look has shown of the files that pages embed.
+#[derive(Default)]
+pub(crate) struct EmbeddedFiles {
+    /// The addresses that answer with a web page where an image, a stylesheet or a script is asked for.
+    pub pages: FxHashSet<UrlId>,
+    /// The ids in each SVG file that pages draw symbols from.
+    pub symbols: FxHashMap<UrlId, Anchors>,
+}
+
 pub(crate) struct ReadPageInfo {
     pub appearance: PageAppearance,
     pub was_rendered: bool,
@@ -93,6 +110,11 @@ pub(crate) struct ReadPageInfo {
 pub(crate) struct FetchJob {
     pub id: UrlId,
     pub url: Url,
+    /// The address as a link has it, if that may be with tracking parameters.
+    pub written: Option<Url>,
+    pub linked_from: Option<Arc<LinkSource>>,
+    /// The site's cookies, with those that the answer has set once there is one.
+    pub cookies: SiteCookies,
     pub roles: UrlRoles,
     pub trail: LinkTrail,
     pub started: Instant,
@@ -130,7 +152,11 @@ impl CrawlState {
             graph: LinkGraph::default(),
             frontier: Frontier::new(requests + *cpu_pool::THREAD_COUNT),
             traps: TrapDetector::new(this_year),
+            session_ids: SessionIds::default(),
+            spellings: Spellings::default(),
+            from_start: None,
             samples: Samples::default(),
+            embedded_files: EmbeddedFiles::default(),
             pending_links: PendingLinks::default(),
             redirects: SeenRedirects::default(),
             findings: PageFindings::default(),
@@ -178,8 +204,8 @@ impl CrawlState {
     /// Queues an idle address, or marks it skipped. A mistyped one is dead without a request.
     pub(crate) fn enqueue(&mut self, id: UrlId, url: &Url) {
         let (context, node) = (&self.context, &mut self.graph[id]);
-        if is_mistyped(url) {
-            node.state = UrlState::not_fetched(DeadReason::Mistyped);
+        if let Some(reason) = DeadReason::of_address(url) {
+            node.state = UrlState::not_fetched(reason);
             return;
         }
         if let Err(skip) = context.crawler.check_allowed(url, node.roles.source()) {
@@ -195,7 +221,8 @@ impl CrawlState {
         {
             node.roles.trap = self.traps.check(url, node.trail);
         }
-        let is_page = node.roles.linked.is_none_or(LinkKind::is_document) && context.is_audited(url, node.roles);
+        let is_document = node.roles.is_document || node.roles.linked.is_none_or(LinkKind::is_document);
+        let is_page = is_document && context.is_audited(url, node.roles);
         self.frontier.push(if is_page { SiteQueue::Pages } else { SiteQueue::Checks }, id);
     }
 
@@ -205,6 +232,11 @@ impl CrawlState {
         loop {
             let (id, slot) = self.frontier.pop(pages_left)?;
             let node = &mut self.graph[id];
+            if node.state.is_unrequested()
+                && let Some(to) = self.session_ids.earlier_twin(id, &node.address)
+            {
+                node.state = UrlState::Moved { to, is_permanent: false, keeps_fragment: true };
+            }
             if node.state.is_unrequested() {
                 // An answer from a target that was dead closes bugs.
                 node.roles.needs_confirmation |= self.context.plan.known_defects.was_dead(&node.address);
@@ -218,7 +250,10 @@ impl CrawlState {
     pub(crate) fn start_job(&mut self, id: UrlId) -> FetchJob {
         let (budget, node) = (self.budget(), &mut self.graph[id]);
         node.state = UrlState::Requested;
-        FetchJob { id, url: node.url(), roles: node.roles, trail: node.trail, started: Instant::now(), budget }
+        let (url, written, started) = (node.url(), self.spellings.current(id), Instant::now());
+        let linked_from = node.linked_from.clone().or_else(|| self.from_start.clone());
+        let cookies = linked_from.as_ref().map(|source| source.cookies.clone()).unwrap_or_default();
+        FetchJob { id, url, written, linked_from, cookies, roles: node.roles, trail: node.trail, started, budget }
     }
 
     /// Queued pages hold their place in the budget. This is for the rest: stylesheets, and images that are pages.
@@ -267,6 +302,28 @@ impl CrawlState {
             self.frontier.push(SiteQueue::Rechecks, id);
         }
         !failing.is_empty()
+    }
+
+    /// Queues each dead address that pages write in another way too, and each page that was first met as an image or a
+    /// script. Returns false if there is none.
+    pub(crate) fn queue_other_uses(&mut self) -> bool {
+        let is_unread =
+            |node: &UrlNode| node.roles.is_unread_page && node.roles.may_be_page() && self.context.is_own(node);
+        let mut again: Vec<UrlId> = self.graph.ids_where(|node| node.state.is_dead() || is_unread(node)).collect();
+        again.retain(|&id| std::mem::take(&mut self.graph[id].roles.is_unread_page) || self.spellings.advance(id));
+        for &id in &again {
+            self.enqueue(id, &self.graph[id].url());
+        }
+        !again.is_empty()
+    }
+
+    /// Stores what became of an address.
+    pub(crate) fn settle(&mut self, id: UrlId, state: UrlState) {
+        let node = &mut self.graph[id];
+        if state.is_alive() && !(node.roles.is_unread_page || node.roles.embedded.is_some() || node.roles.is_sprite) {
+            node.linked_from = None;
+        }
+        node.state = state;
     }
 
     /// Adds a notice that says why the audit does not cover the whole site.

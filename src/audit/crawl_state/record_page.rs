@@ -5,14 +5,17 @@
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
+use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_browser::is_tracker;
-use sitemend_crawl::SkipReason;
 use sitemend_crawl::link_graph::anchors::element_name;
 use sitemend_crawl::link_graph::generated_links::LinkOrigin;
+use sitemend_crawl::link_graph::session_ids::PageLook;
 use sitemend_crawl::link_graph::{UrlId, UrlState};
-use sitemend_page::{LinkKind, Page, name_of};
+use sitemend_crawl::{LinkSource, SkipReason};
+use sitemend_page::{LinkKind, Page, ReferrerPolicy, name_of};
 use sitemend_rules::Slug;
 use sitemend_rules::findings::Unverified;
 use url::Url;
@@ -51,6 +54,12 @@ impl AnalyzedPage {
                 || job.roles.watched && looks_new && context.plan.known_defects.would_clear(&job.url, &result)
         });
         Box::new(Self { job, result, is_provisional: false, page, identities, needs_confirmation })
+    }
+}
+
+impl FetchJob {
+    fn as_link_source(&self, policy: ReferrerPolicy) -> Arc<LinkSource> {
+        Arc::new(LinkSource { page: self.url.clone(), policy, cookies: self.cookies.clone() })
     }
 }
 
@@ -101,6 +110,8 @@ impl CrawlState {
         let (id, name, was_rendered) = (job.id, name_of(&job.url), result.was_rendered);
         if let Some(appearance) = result.appearance_if_read() {
             self.read_pages.insert(id, ReadPageInfo { appearance, was_rendered });
+            let look = PageLook { heading: appearance.signature.heading, content: appearance.signature.content };
+            self.session_ids.learn(id, job.url.as_str(), look, result.links.targets.iter());
         }
         if let Some(identity) = result.identity.filter(|_| self.context.plan.identifies_pages) {
             self.identities.insert(id, identity);
@@ -125,7 +136,7 @@ impl CrawlState {
 
         let node = &mut self.graph[id];
         node.roles.needs_confirmation |= needs_confirmation;
-        node.state = match result.condition {
+        let state = match result.condition {
             PageCondition::Read(anchors) => UrlState::Read(anchors),
             PageCondition::Stylesheet => UrlState::Alive,
             PageCondition::Failing { faults, is_certain, rendered } => {
@@ -137,6 +148,8 @@ impl CrawlState {
             findings.add_watched(id, &result.outcomes, was_rendered);
         }
         findings.add_outcomes(id, name, result.variant_of, result.outcomes);
+        self.settle(id, state);
+        self.from_start.get_or_insert_with(|| job.as_link_source(ReferrerPolicy::NoReferrer));
         if let Some(search) = &self.context.plan.link_search {
             search.look_at(name, &result.links);
         }
@@ -150,8 +163,9 @@ impl CrawlState {
         let checks_links = context.plan.checks_links
             && context.redirect_rule.iter().chain([&Slug::DeadLink]).any(|rule| context.rules.runs_on(rule, &job.url));
         let mut target_ids: Vec<Option<UrlId>> = vec![None; identities.len()];
+        let mut sources = FxHashMap::default();
         let record_link = |link: UnpackedLink| {
-            let PackedLink { target: index, kind, needs_anchor, is_passed_over, origin, .. } = link.packed;
+            let PackedLink { target: index, kind, needs_anchor, needs_file, is_passed_over, origin, .. } = link.packed;
             // Such a link is a defect whatever its host answers, and another rule reports it.
             if context.config.former_hosts.contains_address(link.target, context.crawler.scope.root()) {
                 self.findings.passed_over.insert(fingerprint_of(link.target));
@@ -175,12 +189,21 @@ impl CrawlState {
                 self.findings.linked_anchors.insert((id, fingerprint_of(&element_name(fragment))));
             }
 
+            self.spellings.add(id, &self.graph[id], link.target);
             let is_deferred = origin != LinkOrigin::Written
                 && url.as_ref().is_some_and(|url| self.defer(job, links, origin, id, url));
             let is_navigable = matches!(kind, LinkKind::Anchor | LinkKind::Refresh);
             let node = &mut self.graph[id];
             node.roles.linked.get_or_insert(kind);
             node.roles.navigable |= is_navigable;
+            node.roles.is_document |= kind.is_document();
+            node.roles.embedded = node.roles.embedded.or(needs_file.then_some(kind));
+            let uses_symbol = kind == LinkKind::Image && needs_anchor;
+            node.roles.is_sprite |= uses_symbol;
+            if node.linked_from.is_none() && node.state.is_unrequested() {
+                let policy = link.packed.referrer_policy;
+                node.linked_from = Some(sources.entry(policy).or_insert_with(|| job.as_link_source(policy)).clone());
+            }
             if let UrlState::Moved { to, .. } = node.state {
                 self.graph[to].roles.navigable |= is_navigable;
             } else if let UrlState::Idle = node.state
@@ -196,7 +219,13 @@ impl CrawlState {
                 }
             }
             let is_pending = || self.graph.is_pending(job.id, id, link.fragment.filter(|_| needs_anchor));
-            let may_be_at_fault = || self.redirects.may_be_move(id) || context.is_beside_folder(link.target);
+            let may_be_at_fault = || {
+                self.redirects.may_be_move(id)
+                    || context.is_beside_folder(link.target)
+                    || context.may_be_preview(link.target)
+                    || uses_symbol
+                    || needs_file && self.graph.leads_to_page(id)
+            };
             (checks_links && (is_pending() || may_be_at_fault())).then_some(id)
         };
         links.iter().map(record_link).collect()

@@ -2,15 +2,19 @@
 //! page, and soft 404s. None of these is proof, so such a link is unverified and never dead.
 //!
 //! Start at [`GonePageDetector::screen`]. The answer that is in hand settles most links. `sibling_probes` asks for more
-//! only where it leaves a doubt.
+//! only where it leaves a doubt. The same probes find a soft 404 in one part of the site itself, and the 404 that is none
+//! because an app comes with it.
 
 pub(crate) mod address_shape;
+pub(crate) mod app_routes;
 mod page_outline;
 pub(crate) mod sibling_probes;
 
 use std::time::Duration;
 
-use sitemend_crawl::{Crawler, FetchError, FetchOutcome, GoneSign, PREVIEW_BYTES, UnverifiedReason};
+use regex::regex;
+use sitemend_browser::{has_scripts, is_script_shell};
+use sitemend_crawl::{Crawler, DeadReason, FetchError, FetchOutcome, GoneSign, UnverifiedReason};
 use sitemend_page::Page;
 use url::{Position, Url};
 
@@ -18,8 +22,9 @@ use self::address_shape::{
     ends_at_app_route, ends_at_domain_seller, ends_at_home_page, ends_at_login, is_deep_link, is_named_by,
     may_be_meant_for_home_page, may_ignore_slug,
 };
-use self::page_outline::{PageOutline, SaleNotice};
+use self::page_outline::{PageOutline, SaleNotice, may_say_not_found, outline_of};
 use self::sibling_probes::{SiblingAnswer, SiblingProbes};
+use crate::requests::parse_response;
 use crate::soft_404::is_front_page;
 
 /// An address with so many words of a page's heading was made for that page.
@@ -51,7 +56,35 @@ impl GonePageDetector {
         {
             fetched.result = Err(UnverifiedReason::ProbablyGone(sign).into());
         }
+        if !crawler.is_on_site(&fetched.url) && Box::pin(self.may_be_app(crawler, &fetched)).await {
+            fetched.result = Err(UnverifiedReason::Other(app_routes::REASON.into()).into());
+        }
         fetched
+    }
+
+    /// Whether the answer is a 404 whose body is the host's app, which may show a page there all the same.
+    pub(crate) async fn may_be_app(&self, crawler: &Crawler, fetched: &FetchOutcome) -> bool {
+        let (url, Some(response)) = (&fetched.url, &fetched.error_page) else { return false };
+        let is_file =
+            regex!(r"(?i-u)\.(pdf|zip|gz|png|jpe?g|gif|svg|webp|avif|mp[34]|docx?|xlsx?|txt|xml|json|css|js)$");
+        if !matches!(fetched.result, Err(FetchError::Dead(DeadReason::Status(404)))) || is_file.is_match(url.path()) {
+            return false;
+        }
+        let Some(page) = parse_response(url, response).ok().filter(has_scripts) else { return false };
+        !PageOutline::of(&page, url).says_not_found
+            && (is_script_shell(&page) || self.siblings.is_front_page(crawler, url, &response.body).await)
+    }
+
+    /// Whether a page of the site is what its folder or its script answers for anything unknown.
+    pub(crate) async fn is_soft_404(&self, crawler: &Crawler, page: &Page) -> bool {
+        let (link, outline) = (&page.url, PageOutline::of(page, &page.url));
+        let answer = match link.query() {
+            _ if !outline.says_not_found => return false,
+            Some(_) if outline.has_not_found_heading => self.siblings.with_other_query(crawler, link).await,
+            Some(_) => return false,
+            None => self.siblings.beside(crawler, link).await,
+        };
+        matches!(&*answer, SiblingAnswer::Page { asked, outline: other, .. } if outline.is_same_page(other, [link, asked]))
     }
 
     async fn sign_of(&self, crawler: &Crawler, link: &Url, fetched: &FetchOutcome) -> Option<GoneSign> {
@@ -60,7 +93,7 @@ impl GonePageDetector {
         if matches!(fetched.result, Ok(_) | Err(FetchError::Unverified(_))) && ends_at_domain_seller(link, landing) {
             return Some(GoneSign::Parked);
         }
-        let page = outline_of(link, fetched)?;
+        let page = outline_of(link, fetched, false)?;
         if page.sale_notice == SaleNotice::Plain && !page.is_titled_like(link, WORDS_OF_A_TITLE) {
             return Some(GoneSign::Parked);
         }
@@ -108,11 +141,15 @@ fn may_be_soft_404(link: &Url, landing: &Url, page: &PageOutline) -> bool {
     page.says_not_found || !(is_made_for_link || may_ignore_slug(link) || is_front_page(link))
 }
 
-/// Returns the outline of the page that a request ended on. It reads only as much as a crawl has of another host's page.
-fn outline_of(link: &Url, fetched: &FetchOutcome) -> Option<PageOutline> {
-    let response = fetched.result.as_ref().ok().filter(|response| response.status == 200 && response.is_html())?;
-    let preview = &response.body[..response.body.len().min(PREVIEW_BYTES)];
-    Some(PageOutline::of(&Page::from_response(fetched.url.clone(), response.content_type(), preview).ok()?, link))
+/// Whether a page of the site is worth a call to [`GonePageDetector::is_soft_404`]. A search may well find nothing, and
+/// the error page itself is rightly one.
+pub(crate) fn may_be_own_soft_404(page: &Page) -> bool {
+    let is_meant = regex!(r"(?i-u)search|such|error|not[_-]?found|\b404\b|[?&](q|s|query|keywords?|term|filter\w*)=");
+    may_say_not_found(page) && !is_front_page_itself(&page.url) && !is_meant.is_match(page.name())
+}
+
+fn is_front_page_itself(url: &Url) -> bool {
+    is_front_page(url) && url.query().is_none()
 }
 
 /// Whether the page, which was served for `address`, is only a notice that the domain is for sale or the page missing.

@@ -8,6 +8,7 @@ use regex::Regex;
 use sitemend_base::address::is_within_domain;
 use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_browser::{has_scripts, is_script_shell};
+use sitemend_crawl::{FetchOutcome, PREVIEW_BYTES};
 use sitemend_page::editable_content::EditableContent;
 use sitemend_page::text::{PageText, collapse};
 use sitemend_page::{LinkKind, Page, name_of};
@@ -22,7 +23,7 @@ const BARE_LETTERS: usize = 200;
 
 static NOT_FOUND: LazyLock<Regex> = LazyLock::new(|| {
     let phrases = [
-        r"\b404\b|not found|(not|n['’]t|cannot) (be found|find|exist)|no longer (exists|available)|no such page",
+        r"(?-u:\b)404(?-u:\b)|not found|(not|n['’]t|cannot) (be found|find|exist)|no longer (exists|available)|no such page",
         r"nothing (was found|found|here)|page (is )?(missing|unavailable|gone)|(has been|was) (removed|deleted)",
         r"nicht gefunden|existiert nicht|gibt es nicht|introuvable|non trouvée|n['’]existe (pas|plus)",
         r"no encontrad[ao]|no existe|não encontrad[ao]|non trovat[ao]|niet gevonden|nie znaleziono|bulunamadı",
@@ -84,7 +85,7 @@ pub(super) struct PageOutline {
     content: BTreeSet<u64>,
     pub sale_notice: SaleNotice,
     pub says_not_found: bool,
-    has_not_found_heading: bool,
+    pub has_not_found_heading: bool,
     /// It has a heading that says "not found", and little else.
     pub is_not_found_notice: bool,
     /// It asks for a login or a choice, or turns robots away.
@@ -153,6 +154,21 @@ impl PageOutline {
         self.heading.symmetric_difference(&other.heading).all(|word| echoed.contains(word))
             && parts * differing.count() <= self.content.union(&other.content).count()
     }
+}
+
+/// Returns the outline of the page that a request ended on. Of another host's page it reads only as much as a crawl has.
+pub(super) fn outline_of(link: &Url, fetched: &FetchOutcome, is_own: bool) -> Option<PageOutline> {
+    let response = fetched.result.as_ref().ok().filter(|response| response.status == 200 && response.is_html())?;
+    let body = if is_own { &response.body } else { &response.body[..response.body.len().min(PREVIEW_BYTES)] };
+    Some(PageOutline::of(&Page::from_response(fetched.url.clone(), response.content_type(), body).ok()?, link))
+}
+
+/// Whether a heading says "not found", or a short page does anywhere. This is far quicker than an outline.
+pub(super) fn may_say_not_found(page: &Page) -> bool {
+    if page.text.len() <= NOTICE_LETTERS {
+        return NOT_FOUND.is_match(&page.text);
+    }
+    page.elements_named(&["title", "h1"]).take(3).any(|heading| NOT_FOUND.is_match(&page.text[heading.text_range()]))
 }
 
 /// Returns the paragraphs that are the page's own. Quotations and code are put in quotation marks.

@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
+use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_base::locked;
-use sitemend_crawl::{Crawler, FetchError, FetchOutcome, Robots, UnverifiedReason};
+use sitemend_crawl::{Crawler, FetchError, FetchOutcome, PREVIEW_BYTES, Robots, UnverifiedReason};
 use tokio::sync::OnceCell;
 use url::Url;
 
 use super::address_shape::{folder_of, sibling_of};
-use super::outline_of;
-use super::page_outline::PageOutline;
+use super::page_outline::{PageOutline, outline_of};
 use crate::requests::random_name;
 
 /// A host that wants a longer `Crawl-delay` is not asked.
@@ -37,6 +37,8 @@ struct ProbedHost {
     robots: OnceCell<Option<Robots>>,
     folders: Mutex<FxHashMap<String, Arc<OnceCell<Arc<SiblingAnswer>>>>>,
     landings: Mutex<FxHashMap<Url, Arc<OnceCell<Option<Url>>>>>,
+    /// A hash of the start of the front page.
+    front_page: OnceCell<Option<u64>>,
     /// One probe at a time waits for the host's `Crawl-delay`.
     turn: tokio::sync::Mutex<()>,
 }
@@ -56,9 +58,44 @@ impl SiblingProbes {
     }
 
     pub(super) async fn beside(&self, crawler: &Crawler, link: &Url) -> Arc<SiblingAnswer> {
+        self.answer(crawler, link, folder_of(link).path().into(), || sibling_of(link, &random_name())).await
+    }
+
+    /// Asks the link's script for something else: each number in the query is made up, or else its last value.
+    pub(super) async fn with_other_query(&self, crawler: &Crawler, link: &Url) -> Arc<SiblingAnswer> {
+        let mut pairs: Vec<(String, String)> = link.query_pairs().into_owned().collect();
+        let is_number = |value: &str| value.parse::<u64>().is_ok();
+        if pairs.iter().any(|(_, value)| is_number(value)) {
+            pairs.iter_mut().filter(|(_, value)| is_number(value)).for_each(|(_, value)| *value = "1987654321".into());
+        } else if let Some((_, value)) = pairs.last_mut() {
+            value.clone_from(&self.made_up_name);
+        }
+        let mut asked = link.clone();
+        asked.query_pairs_mut().clear().extend_pairs(pairs);
+        self.answer(crawler, link, asked.to_string(), || asked).await
+    }
+
+    async fn answer(
+        &self,
+        crawler: &Crawler,
+        link: &Url,
+        key: String,
+        made_up: impl FnOnce() -> Url,
+    ) -> Arc<SiblingAnswer> {
         let host = self.host_of(link);
-        let folder = locked(&host.folders).entry(folder_of(link).path().into()).or_default().clone();
-        folder.get_or_init(|| async { Arc::new(host.probe(crawler, link).await) }).await.clone()
+        let folder = locked(&host.folders).entry(key).or_default().clone();
+        folder.get_or_init(|| async { Arc::new(host.probe(crawler, link, made_up()).await) }).await.clone()
+    }
+
+    /// Whether `body`, which was served for `link`, is also the front page of its site.
+    pub(super) async fn is_front_page(&self, crawler: &Crawler, link: &Url, body: &[u8]) -> bool {
+        let hash = |body: &[u8]| fingerprint_of(&String::from_utf8_lossy(&body[..body.len().min(PREVIEW_BYTES)]));
+        let host = self.host_of(link);
+        let ask = || async {
+            let front = if crawler.is_on_site(link) { crawler.scope.root().clone() } else { link.join("/").ok()? };
+            Some(hash(&host.ask(crawler, &front).await?.result.ok()?.body))
+        };
+        *host.front_page.get_or_init(ask).await == Some(hash(body))
     }
 
     /// Returns where a made-up address ends, whatever answers there. It is `None` if that could not be found out.
@@ -88,10 +125,9 @@ impl SiblingProbes {
 }
 
 impl ProbedHost {
-    async fn probe(&self, crawler: &Crawler, link: &Url) -> SiblingAnswer {
-        let asked = sibling_of(link, &random_name());
+    async fn probe(&self, crawler: &Crawler, link: &Url, asked: Url) -> SiblingAnswer {
         let Some(fetched) = self.ask(crawler, &asked).await else { return SiblingAnswer::Unknown };
-        match (outline_of(link, &fetched), fetched.result) {
+        match (outline_of(link, &fetched, crawler.is_on_site(link)), fetched.result) {
             (Some(outline), _) => SiblingAnswer::Page { asked, landing: fetched.url, outline: Box::new(outline) },
             (None, Ok(_) | Err(FetchError::Dead(_))) => SiblingAnswer::NoPage,
             (None, Err(_)) => SiblingAnswer::Unknown,

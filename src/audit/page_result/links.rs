@@ -11,7 +11,7 @@ use sitemend_crawl::is_destructive_label;
 use sitemend_crawl::link_graph::anchors::names_an_element;
 use sitemend_crawl::link_graph::generated_links::{LinkOrigin, LinkOrigins};
 use sitemend_crawl::link_graph::traps::TrailOrigin;
-use sitemend_page::{Link, LinkKind, Page};
+use sitemend_page::{Link, LinkKind, Page, ReferrerPolicy};
 use url::Url;
 
 use super::packed_strings::PackedStrings;
@@ -43,8 +43,11 @@ pub struct PackedLink {
     has_fragment: bool,
     /// The fragment promises an element on the target.
     pub needs_anchor: bool,
-    /// The link is not requested, because a click on it would pay or act.
+    /// The link is not requested, because a click on it would pay or act, or no reader meets it.
     pub is_passed_over: bool,
+    /// The page shows a fault unless the target is an image, a stylesheet or a script.
+    pub needs_file: bool,
+    pub referrer_policy: ReferrerPolicy,
     pub origin: LinkOrigin,
 }
 
@@ -69,13 +72,17 @@ impl PageLinks {
     /// Lists the links without locating them. Most are known to work by the time that they are recorded.
     pub fn of(page: &Page, is_logged_in: bool) -> Self {
         let mut origins = LinkOrigins::new(page);
+        let (policy, is_error_page) = (page.referrer_policy(), is_error_page(&page.url));
         let pack = |link: &Link| PackedLink {
             target: link.target,
             kind: link.kind,
             has_fragment: link.fragment.is_some(),
             needs_anchor: promises_anchor(page, link),
             is_passed_over: (is_passed_over(page, link) || is_logged_in && is_labelled_as_action(page, link))
-                && !is_mistyped(page.target(link)),
+                && !is_mistyped(page.target(link))
+                || is_error_page && depends_on_address(page, link),
+            needs_file: needs_file(page, link),
+            referrer_policy: page.referrer_policy_of(link).unwrap_or(policy),
             origin: origins.of(link),
         };
         Self {
@@ -174,6 +181,32 @@ fn is_passed_over(page: &Page, link: &Link) -> bool {
         })
 }
 
+/// Whether the page is what a host shows in place of others, such as `/404.html`.
+fn is_error_page(url: &Url) -> bool {
+    let name = url.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    let is_folder_at_top = url.path().matches('/').count() <= 3;
+    matches!(name.split_once('.'), Some(("403" | "404" | "410" | "500" | "50x" | "503", _)))
+        || name == "404" && is_folder_at_top
+}
+
+/// Whether the link is about the page's own address, or rests on a `<base>` for a site that is published elsewhere.
+fn depends_on_address(page: &Page, link: &Link) -> bool {
+    let base_folder = &page.base.path()[..page.base.path().rfind('/').unwrap_or(0)];
+    link.kind == LinkKind::Related
+        || page.base != page.url && page.written_address(link).starts_with('#')
+        || !page.url.path().starts_with(base_folder) && page.target(link).origin() == page.url.origin()
+}
+
+/// A counting pixel does its job whatever it is answered.
+fn needs_file(page: &Page, link: &Link) -> bool {
+    let element = page.element(link.element);
+    let is_pixel = || ["width", "height"].iter().any(|side| matches!(element.attribute(side), Some("0" | "1")));
+    match link.kind {
+        LinkKind::Image => !(page.uses_symbol(link) || is_pixel() || element.name() == "img" && element.is_hidden()),
+        kind => matches!(kind, LinkKind::Stylesheet | LinkKind::Script),
+    }
+}
+
 /// Whether a link to the site says "Log out" or "Delete", whatever its address is.
 fn is_labelled_as_action(page: &Page, link: &Link) -> bool {
     let (anchor, target) = (page.element(link.element), &page.targets[link.target as usize]);
@@ -192,7 +225,7 @@ fn promises_anchor(page: &Page, link: &Link) -> bool {
             name => matches!(name, "onclick" | "aria-controls" | "aria-haspopup" | "data-toggle" | "data-bs-toggle"),
         })
     };
-    link.kind == LinkKind::Anchor
+    (link.kind == LinkKind::Anchor || page.uses_symbol(link))
         && link.fragment.as_deref().is_some_and(names_an_element)
         && !(page.targets[link.target as usize] == page.url && is_control())
 }

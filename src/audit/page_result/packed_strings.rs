@@ -18,7 +18,7 @@ impl PackedStrings {
     }
 
     /// Yields the strings. It ends early where the lengths do not fit the text, as may be so for a cached value.
-    pub fn iter(&self) -> impl Iterator<Item = &str> {
+    pub fn iter(&self) -> impl Iterator<Item = &str> + Clone {
         let mut rest = &*self.all;
         self.lengths.iter().map_while(move |length| {
             let first;

@@ -31,9 +31,6 @@ use crate::gone_pages::GonePageDetector;
 use crate::journey::JourneySecrets;
 use crate::services::Services;
 
-/// Where a folder is taken to be published when nobody says. No link on the web can lead there.
-pub const FOLDER_URL: &str = "https://folder.invalid/";
-
 /// So many of a sitemap's pages are watched. It is far above the page budget of a site that is crawled continuously.
 const MAX_WATCHED_LISTED: usize = 1_000_000;
 

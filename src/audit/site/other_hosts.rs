@@ -1,6 +1,6 @@
 //! What the healer and `lint` may ask about other hosts, without a request to the site itself.
 
-use sitemend_crawl::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, BodyLimit, Crawler, FetchOptions, FetchOutcome};
+use sitemend_crawl::{BodyLimit, Crawler, FetchOptions, FetchOutcome, accept_for};
 use sitemend_page::LinkKind;
 use url::Url;
 
@@ -10,12 +10,7 @@ use super::spot_checks::LinkVerdict;
 impl Site {
     /// Returns the verdict that a crawl gives on a link of this kind to another host.
     pub async fn check_other_host(&self, link: &Url, kind: LinkKind) -> LinkVerdict {
-        let accept = match kind {
-            LinkKind::Image => ACCEPT_IMAGE,
-            kind if kind.is_document() => ACCEPT_PAGE,
-            _ => ACCEPT_ASSET,
-        };
-        let fetched = self.crawler.fetch(link, FetchOptions { accept, ..FetchOptions::PAGE }).await;
+        let fetched = self.crawler.fetch(link, FetchOptions { accept: accept_for(kind), ..FetchOptions::PAGE }).await;
         let FetchOutcome { url, result, .. } = self.gone_pages.screen(&self.crawler, link, fetched).await;
         match result {
             Ok(response) => LinkVerdict::Alive { status: response.status, url },

@@ -14,8 +14,10 @@ use sitemend_page::Page;
 use url::Url;
 
 use super::Site;
+use crate::gone_pages::app_routes::AppRoutes;
+use crate::page_anchors::anchors_without_render;
 use crate::page_result::appearance::{MAINTENANCE_REASON, PageAppearance};
-use crate::renderer::{Renderer, anchors_without_render};
+use crate::renderer::Renderer;
 use crate::requests::{FRESH_PAGE, explain_fetch_error, first_line, missing_anchor_reason, parse_response};
 use crate::result::site_failure::{SiteFailure, SiteFailureKind};
 use crate::site_health::probe::{HealthProbe, MIN_UNREAD_PAGES, ProbeResponse, ProbeSample};
@@ -145,12 +147,12 @@ impl Site {
         let (served, renderer) = (served?, Renderer::new(&self.config.render, crawler));
         let mut known = anchors_without_render(&served);
         if !known.anchors.resolves(fragment) && renderer.may_add_anchors(&served) {
-            known = renderer.render_anchors(&served, response).await?.unwrap_or(known);
+            known = renderer.render_anchors(&served, response, &[fragment]).await?.unwrap_or(known);
         }
         if known.anchors.resolves(fragment) {
             return Ok(None);
         }
-        ensure!(known.trust != AnchorTrust::None, "the page's anchors cannot be read from what it serves");
+        ensure!(known.trust == AnchorTrust::Complete, "the page's anchors cannot be read from what it serves");
         Ok(Some(fragment))
     }
 
@@ -183,9 +185,13 @@ impl Site {
 
     pub(super) async fn fetch_fresh(&self, url: &Url, source: UrlSource) -> Result<(&Crawler, FetchOutcome)> {
         let crawler = self.crawler_with_robots.get_or_try_init(|| self.crawler.with_robots()).await?;
-        let url = Url::parse(&crawler.scope.identity(url))?;
         let lacks_login = self.lacks_login().await;
-        let mut fetched = crawler.fetch(&url, FetchOptions { source, ..FRESH_PAGE }).await;
+        let mut fetched = crawler.fetch_as_written(url, FetchOptions { source, ..FRESH_PAGE }).await;
+        let url = Url::parse(&crawler.scope.identity(url))?;
+        if crawler.is_on_site(&fetched.url) && self.gone_pages.may_be_app(crawler, &fetched).await {
+            let renderer = Renderer::new(&self.config.render, crawler);
+            Box::pin(AppRoutes::default().judge(crawler, &renderer, &mut fetched)).await;
+        }
         if lacks_login && crawler.is_on_site(&fetched.url) && matches!(fetched.result, Err(FetchError::Dead(_))) {
             let reason = UnverifiedReason::Other("it may be private, and the login did not succeed".into());
             fetched.result = Err(reason.into());

@@ -13,8 +13,7 @@ use reqwest::header::{CONTENT_LENGTH, ETAG, LAST_MODIFIED};
 use sitemend_browser::RenderDecision;
 use sitemend_crawl::link_graph::{UrlId, UrlState};
 use sitemend_crawl::{
-    ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, CacheValidators, FetchError, FetchOptions, FetchOutcome, HttpResponse,
-    NOT_MODIFIED, SkipReason,
+    CacheValidators, FetchError, FetchOptions, FetchOutcome, HttpResponse, NOT_MODIFIED, SkipReason, accept_for,
 };
 use sitemend_evidence::PageSignature;
 use sitemend_evidence::identity::Identity;
@@ -30,10 +29,12 @@ use crate::clock::Clock;
 use crate::context::AuditContext;
 use crate::crawl_state::record_page::AnalyzedPage;
 use crate::crawl_state::{FetchJob, SiteRedirect};
-use crate::gone_pages::GonePageDetector;
+use crate::gone_pages::app_routes::AppRoutes;
 use crate::link_moves::confirmation::{MoveCheck, check_move};
 use crate::link_moves::link_move;
 use crate::requests::NO_PAGE_REASON;
+
+const PREVIEW_REASON: &str = "it answers on this machine, but leads each reader to their own";
 
 /// What a visit returns to the crawl loop. After a redirect, it is about the redirect's target.
 pub(crate) enum VisitOutcome {
@@ -43,6 +44,8 @@ pub(crate) enum VisitOutcome {
     Settled(UrlId, UrlState),
     /// The address is a file of the site.
     File(UrlId, Identity),
+    /// The address answers with HTML that is not to be read: it is another host's, or was asked for as a file.
+    UnreadPage(UrlId),
     /// The address is on another host and answered lately, so it was not requested.
     RecentlyAlive(UrlId),
     /// A file or another site answers in place of a known page, as the text says.
@@ -57,7 +60,7 @@ pub(crate) struct Visitor {
     pub analyzer: Arc<Analyzer>,
     cache: Option<CachePolicy>,
     delegation: Delegation,
-    gone_pages: GonePageDetector,
+    app_routes: AppRoutes,
     crawl_loop: LoopHandle,
 }
 
@@ -65,8 +68,8 @@ impl Visitor {
     pub(crate) fn new(analyzer: Arc<Analyzer>, clock: Arc<dyn Clock>, crawl_loop: LoopHandle) -> Arc<Self> {
         let context = analyzer.context.clone();
         let cache = CachePolicy::new(&context, clock);
-        let (delegation, gone_pages) = (Delegation::default(), GonePageDetector::for_audit());
-        Arc::new(Self { context, analyzer, cache, delegation, gone_pages, crawl_loop })
+        let (delegation, app_routes) = Default::default();
+        Arc::new(Self { context, analyzer, cache, delegation, app_routes, crawl_loop })
     }
 
     pub(crate) async fn visit(self: Arc<Self>, mut job: FetchJob) -> VisitOutcome {
@@ -80,12 +83,10 @@ impl Visitor {
         let is_known_alive = |url: &Url| {
             if crawler.is_on_site(url) { self.crawl_loop.is_alive(url.clone()) } else { async { false }.boxed() }
         };
+        let (linked_from, written) = (job.linked_from.take(), job.written.take().unwrap_or_else(|| job.url.clone()));
         let options = FetchOptions {
-            accept: match job.roles.linked.filter(|_| !job.roles.navigable) {
-                Some(LinkKind::Image) => ACCEPT_IMAGE,
-                Some(kind) if !kind.is_document() => ACCEPT_ASSET,
-                _ => ACCEPT_PAGE,
-            },
+            accept: accept_for(job.roles.linked.filter(|_| !job.roles.may_be_page()).unwrap_or(LinkKind::Anchor)),
+            linked_from: linked_from.as_deref(),
             source: job.roles.source(),
             fresh: job.roles.is_repeated() || !plan.follows_links,
             retries: !job.roles.rechecked || job.roles.is_busy,
@@ -93,7 +94,8 @@ impl Visitor {
             ..FetchOptions::PAGE
         };
         let validators = |url: &Url| self.cached_validators(url);
-        let mut fetched = crawler.fetch(&job.url, FetchOptions { validators: Some(&validators), ..options }).await;
+        let mut fetched =
+            crawler.fetch_as_written(&written, FetchOptions { validators: Some(&validators), ..options }).await;
         // An address that is requested again may have lost its redirects.
         if self.context.redirect_rule.is_some() && (!fetched.redirects.is_empty() || job.roles.is_repeated()) {
             let check = Box::pin(self.check_if_move(&job, &fetched)).await;
@@ -114,7 +116,14 @@ impl Visitor {
             }
             fetched = crawler.fetch(&job.url, options).await;
         }
-        let fetched = self.gone_pages.screen(crawler, &job.url, fetched).await;
+        let Analyzer { gone_pages, renderer, .. } = &*self.analyzer;
+        let mut fetched = gone_pages.screen(crawler, &job.url, fetched).await;
+        if crawler.is_on_site(&fetched.url) && Box::pin(gone_pages.may_be_app(crawler, &fetched)).await {
+            Box::pin(self.app_routes.judge(crawler, renderer, &mut fetched)).await;
+        }
+        if fetched.result.is_ok() && self.context.may_be_preview(job.url.as_str()) {
+            return VisitOutcome::Settled(job.id, UrlState::unverified(PREVIEW_REASON));
+        }
         self.receive(job, fetched, decision).await
     }
 
@@ -124,7 +133,7 @@ impl Visitor {
         if link_move(&job.url, &fetched.redirects, &crawler.scope, rules.is_wordpress()).is_none() {
             return MoveCheck::default();
         }
-        check_move(crawler, &self.gone_pages.siblings, &job.url, fetched, job.roles.navigable).await
+        check_move(crawler, &self.analyzer.gone_pages.siblings, &job.url, fetched, job.roles.navigable).await
     }
 
     /// Finishes a visit whose request has been answered. `decision` is the render sampler's, if it has been asked.
@@ -151,7 +160,7 @@ impl Visitor {
             Ok(_) => true,
             Err(error) => matches!(error, FetchError::Unverified(reason) if reason.server_error().is_some()),
         };
-        let requested = job.id;
+        let (requested, is_embedded) = (job.id, job.roles.is_only_embedded());
         if is_on_site && has_arrived {
             let Some(target) = self.adopt_redirect_target(job, &fetched).await else {
                 return VisitOutcome::TargetTaken;
@@ -160,6 +169,9 @@ impl Visitor {
         }
         if let Some(cache) = &self.cache {
             cache.store_alive(&job.url, &fetched);
+        }
+        if is_html && (!is_on_site || is_embedded && !job.roles.may_be_page()) {
+            return VisitOutcome::UnreadPage(job.id);
         }
         if job.id != requested
             && is_html
@@ -207,11 +219,12 @@ impl Visitor {
 
     /// Returns the job for the address that the request ended on, or `None` if another visit has that.
     async fn adopt_redirect_target(&self, job: FetchJob, fetched: &FetchOutcome) -> Option<FetchJob> {
+        let cookies = fetched.cookies.clone();
         if self.context.crawler.scope.identity(&fetched.url) == job.url.as_str() {
-            return Some(job);
+            return Some(FetchJob { cookies, ..job });
         }
         let redirect = SiteRedirect { from: job.id, to: fetched.url.clone(), is_permanent: fetched.has_moved };
-        self.crawl_loop.adopt_redirect_target(redirect).await
+        Some(FetchJob { cookies, ..self.crawl_loop.adopt_redirect_target(redirect).await? })
     }
 
     /// Reads a whole response of the site: runs the rules on it, or takes only its anchors.

@@ -17,7 +17,7 @@ const QUIET_TIME: Duration = Duration::from_millis(300);
 const MAX_RESTLESS_TIME: Duration = Duration::from_secs(4);
 const MAX_HTML_CHARS: usize = 32 << 20;
 /// The object that `probe.js` sets up in each page.
-const PROBE: &str = "globalThis[Symbol.for('sitemend')]";
+pub(crate) const PROBE: &str = "globalThis[Symbol.for('sitemend')]";
 
 #[derive(Deserialize)]
 struct LoadProgress {
@@ -54,9 +54,11 @@ pub(crate) async fn settle(tab: &Tab, page_load: &PageLoad, deadline: Instant) -
     let mut mark = None;
     let mut changed = Instant::now();
     let mut parsed = None;
+    // A page that is opened at a fragment is watched for where it scrolls by itself.
+    let may_scroll = page_load.url.fragment().is_none();
     loop {
         let asked = Instant::now();
-        match tab.evaluate::<LoadProgress>(format!("{PROBE}.look()")).await {
+        match tab.evaluate::<LoadProgress>(format!("{PROBE}.look({may_scroll})")).await {
             Ok(progress) => {
                 let now = Instant::now();
                 if mark.replace(progress.mark) != Some(progress.mark) || progress.scrolled || !progress.loaded {

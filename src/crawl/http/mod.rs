@@ -1,6 +1,7 @@
 //! One request over the network: the address check, the host's limiter, credentials, and a bounded read.
 
 pub mod client;
+mod content_coding;
 pub(crate) mod cookies;
 pub mod credentials;
 pub(crate) mod dns;
@@ -14,11 +15,12 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use reqwest::header::{ACCEPT_LANGUAGE, COOKIE, DATE, HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::header::{ACCEPT_ENCODING, ACCEPT_LANGUAGE, COOKIE, DATE, HeaderMap, HeaderValue, RANGE, RETRY_AFTER};
 use reqwest::{Method, Response};
 use sitemend_config::Config;
 use url::Url;
 
+use self::content_coding::{ACCEPTED_CODINGS, ContentCodings};
 use self::cookies::add_cookies;
 use self::credentials::RequestCredentials;
 use self::dns::{DnsLookup, DnsResolver, LookupError};
@@ -97,6 +99,11 @@ impl HttpClient {
         Self { credentials: self.credentials.without_cookies(), ..self.clone() }
     }
 
+    /// Whether the config gives the site's requests headers of their own, which may be what lets them in.
+    pub(crate) fn has_site_credentials(&self) -> bool {
+        self.credentials.has_any_for_site()
+    }
+
     pub(crate) async fn is_public(&self, url: &Url) -> bool {
         match NetworkZone::of_literal(url) {
             Some(zone) => zone == NetworkZone::Public,
@@ -115,6 +122,9 @@ impl HttpClient {
         headers.extend(self.credentials.headers_for(url));
         // Every browser sends one, and a host that picks a language by it may answer 404 without it.
         headers.entry(ACCEPT_LANGUAGE).or_insert(HeaderValue::from_static("en-US,en;q=0.9,*;q=0.5"));
+        if !headers.contains_key(RANGE) {
+            headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static(ACCEPTED_CODINGS));
+        }
         if let Some(cookies) = given_cookies {
             add_cookies(&mut headers, cookies.as_bytes());
         }
@@ -143,7 +153,10 @@ impl HttpClient {
             _ => LoadSignal::Answered,
         });
         match read_wanted_part(&mut stream, &mut response, body_limit).await {
-            Ok(()) => Ok(response),
+            Ok(Ok(())) => Ok(response),
+            Ok(Err(error)) => {
+                Err(UnverifiedReason::Other(format!("the answer cannot be unpacked: {error}").into()).into())
+            }
             Err(error) => Err(self.classify_error(&error, url).await),
         }
     }
@@ -190,6 +203,7 @@ impl HttpClient {
 fn build_client(config: &Config, proxies: &Proxies, resolver: &DnsResolver) -> Result<reqwest::Client> {
     // A crawl meets thousands of hosts once each. Their idle connections must not use up the process's files.
     let builder = client::with_proxies(config, proxies)?.pool_idle_timeout(Duration::from_secs(4));
+    let builder = builder.no_gzip().no_deflate().no_brotli().no_zstd();
     builder.dns_resolver(resolver.clone()).build().context("cannot set up the HTTP client")
 }
 
@@ -201,17 +215,20 @@ fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn
     })
 }
 
-/// Reads as much of the body into `response` as `wanted` asks for.
+/// Reads as much of the body into `response` as `wanted` asks for. The inner error is one of decoding.
 async fn read_wanted_part(
     stream: &mut Response,
     response: &mut HttpResponse,
     wanted: BodyLimit,
-) -> reqwest::Result<()> {
-    let mut body = Vec::new();
+) -> reqwest::Result<io::Result<()>> {
+    let (mut body, codings) = (Vec::new(), ContentCodings::take(&mut response.headers));
     let may_be_page = matches!(wanted, BodyLimit::Page) && (200..300).contains(&response.status);
     if may_be_page && response.content_type().is_none() {
         read_body(stream, &mut body, 512).await?;
-        response.body = Bytes::copy_from_slice(&body);
+        let mut start = body.clone();
+        // The start of a body breaks off, of course.
+        let _ = codings.decode(&mut start, 512);
+        response.body = start.into();
     }
     let limit = match wanted {
         BodyLimit::UpTo(limit) => Some(limit),
@@ -230,8 +247,11 @@ async fn read_wanted_part(
         }
         None => {}
     }
+    let limit = limit.unwrap_or(PREVIEW_BYTES);
+    let decoded = codings.decode(&mut body, limit);
+    response.is_whole &= body.len() <= limit;
     response.body = body.into();
-    Ok(())
+    Ok(if response.is_whole { decoded } else { Ok(()) })
 }
 
 /// Appends the response's body to `body`, and stops once that holds more than `limit` bytes. Returns whether the body

@@ -2,6 +2,7 @@
 
 pub mod anchors;
 pub mod generated_links;
+pub mod session_ids;
 pub mod traps;
 
 use std::sync::Arc;
@@ -14,12 +15,13 @@ use url::Url;
 
 use self::anchors::Anchors;
 use self::traps::{CrawlTrap, LinkTrail};
-use crate::{DeadReason, FetchError, UnverifiedReason, UrlSource};
+use crate::{DeadReason, FetchError, LinkSource, UnverifiedReason, UrlSource};
 
 pub type UrlId = u32;
 
 /// Redirects are stored by their end, so a longer chain means that answers changed during the crawl.
 const MAX_REDIRECT_STEPS: usize = 4;
+const MAX_REFRESHES: usize = 20;
 
 /// One address, and what the crawl knows of it.
 pub struct UrlNode {
@@ -27,6 +29,8 @@ pub struct UrlNode {
     pub state: UrlState,
     pub roles: UrlRoles,
     pub trail: LinkTrail,
+    /// The first page that links to it. That is forgotten once the address needs no further request.
+    pub linked_from: Option<Arc<LinkSource>>,
 }
 
 /// How the crawl came to an address.
@@ -34,6 +38,14 @@ pub struct UrlNode {
 pub struct UrlRoles {
     /// The kind of the first link to it.
     pub linked: Option<LinkKind>,
+    /// Some link to it is of a kind that may lead to a page.
+    pub is_document: bool,
+    /// A page needs it to be a file of this kind: an image, a stylesheet or a script.
+    pub embedded: Option<LinkKind>,
+    /// A page draws one of its SVG symbols.
+    pub is_sprite: bool,
+    /// It answered with HTML, which was not read.
+    pub is_unread_page: bool,
     /// A reader can be sent to it, so it has to work as a page. A frame or an image need not.
     pub navigable: bool,
     /// The sitemap lists it.
@@ -83,6 +95,15 @@ pub enum UrlState {
 pub struct PageAnchors {
     pub anchors: Anchors,
     pub trust: AnchorTrust,
+    pub forward: Option<Forward>,
+}
+
+/// Where a redirect stub sends its reader.
+#[derive(Deserialize, Serialize)]
+pub struct Forward {
+    pub to: Box<str>,
+    /// It does so at once, and every time.
+    pub is_certain: bool,
 }
 
 /// How far a page's list of anchors can be believed.
@@ -91,7 +112,11 @@ pub enum AnchorTrust {
     Complete,
     /// The page's scripts might add more, and a render can tell.
     UntilRendered,
-    /// The page is a redirect stub, or its scripts could not be run.
+    /// The page has been rendered. Its scripts might still handle a fragment that names no element.
+    UntilTried,
+    /// The page's scripts could not all be run, so a fragment that it lacks is unverified.
+    Withheld,
+    /// The page is a redirect stub, or it was not rendered although a script makes it.
     None,
 }
 
@@ -122,8 +147,8 @@ impl LinkGraph {
         self.find(address).unwrap_or_else(|| {
             let (id, address) = (self.nodes.len() as UrlId, Arc::<str>::from(address));
             self.ids.insert(address.clone(), id);
-            let (roles, trail) = Default::default();
-            self.nodes.push(UrlNode { address, state: UrlState::Idle, roles, trail });
+            let (roles, trail, linked_from) = Default::default();
+            self.nodes.push(UrlNode { address, state: UrlState::Idle, roles, trail, linked_from });
             id
         })
     }
@@ -160,11 +185,39 @@ impl LinkGraph {
         (id, fragment_applies)
     }
 
+    /// Returns the page that a redirect stub leads to, and how it does.
+    fn forward_of(&self, id: UrlId) -> Option<(UrlId, &Forward)> {
+        let UrlState::Read(PageAnchors { forward: Some(forward), .. }) = &self[id].state else { return None };
+        Some((self.find(&forward.to)?, forward))
+    }
+
+    /// Whether the page is a redirect stub whose refreshes lead back to it.
+    pub fn is_in_refresh_loop(&self, id: UrlId) -> bool {
+        let next = |from: &UrlId| {
+            self.forward_of(*from).filter(|(_, forward)| forward.is_certain).map(|(to, _)| self.end_of(to))
+        };
+        std::iter::successors(next(&id), next).take(MAX_REFRESHES).any(|reached| reached == id)
+    }
+
+    /// Whether the address ends at a web page.
+    pub fn leads_to_page(&self, id: UrlId) -> bool {
+        let end = &self[self.end_of(id)];
+        end.roles.is_unread_page || matches!(end.state, UrlState::Read(_) | UrlState::Failing { is_certain: true, .. })
+    }
+
     pub fn link_status(&self, target: UrlId, fragment: Option<&str>) -> LinkStatus<'_> {
+        self.status_within(MAX_REFRESHES, target, fragment)
+    }
+
+    fn status_within(&self, refreshes: usize, target: UrlId, fragment: Option<&str>) -> LinkStatus<'_> {
         let (end, fragment_applies) = self.resolve(target);
         match (&self[end].state, fragment.filter(|_| fragment_applies)) {
             (UrlState::Read(page), Some(fragment)) if !page.anchors.resolves(fragment) => match page.trust {
-                AnchorTrust::None => LinkStatus::Undecided,
+                AnchorTrust::None => {
+                    let next = self.forward_of(end).filter(|_| refreshes > 0);
+                    let status = next.map(|(to, _)| self.status_within(refreshes - 1, to, Some(fragment)));
+                    status.filter(|status| matches!(status, LinkStatus::NoAnchor(..))).unwrap_or(LinkStatus::Undecided)
+                }
                 _ => LinkStatus::NoAnchor(end, page),
             },
             (UrlState::Read(_) | UrlState::Alive, _) => LinkStatus::Working,
@@ -194,6 +247,15 @@ impl UrlRoles {
         if self.listed || self.seeded { UrlSource::Listed } else { UrlSource::Linked }
     }
 
+    /// Whether pages only load it as an image, a stylesheet or a script. Then it is no page, whatever its label.
+    pub fn is_only_embedded(self) -> bool {
+        matches!(self.linked, Some(LinkKind::Image | LinkKind::Stylesheet | LinkKind::Script)) && !self.may_be_page()
+    }
+
+    pub fn may_be_page(self) -> bool {
+        self.is_document || self.navigable || self.listed || self.seeded
+    }
+
     /// Whether the address is being requested for a second time.
     pub fn is_repeated(self) -> bool {
         self.rechecked || self.is_refetched
@@ -203,7 +265,7 @@ impl UrlRoles {
 impl PageAnchors {
     /// Returns a final list of anchors. Unless it `is_complete`, an anchor that it lacks proves nothing.
     pub fn new(anchors: Anchors, is_complete: bool) -> Self {
-        Self { anchors, trust: if is_complete { AnchorTrust::Complete } else { AnchorTrust::None } }
+        Self { anchors, trust: if is_complete { AnchorTrust::Complete } else { AnchorTrust::None }, forward: None }
     }
 }
 
@@ -286,7 +348,7 @@ mod tests {
             |graph: &LinkGraph| [None, Some("there"), Some("missing")].map(|end| graph.is_pending(page, target, end));
         assert_eq!(open(&graph), [true; 3]);
         let anchors = ["there"].into_iter().collect();
-        graph[target].state = UrlState::Read(PageAnchors { anchors, trust: AnchorTrust::Complete });
+        graph[target].state = UrlState::Read(PageAnchors::new(anchors, true));
         assert_eq!(open(&graph), [false, false, true]);
     }
 }

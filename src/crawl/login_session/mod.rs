@@ -93,6 +93,11 @@ impl Crawler {
             || !locked(&self.session).cookies.is_empty()
     }
 
+    pub(crate) fn may_be_login_cookie(&self, name: &str) -> bool {
+        self.has_session()
+            && (names_a_session(name) || locked(&self.session).cookies.iter().any(|cookie| cookie.name == name))
+    }
+
     /// Returns a crawler without the journey's cookies, for a browser that keeps its cookies itself.
     pub fn without_session(&self) -> Self {
         Self { session: Arc::default(), ..self.clone() }

@@ -15,7 +15,8 @@ use sitemend_page::name_of;
 use url::Url;
 
 use crate::login_session::SessionRequest;
-use crate::{ACCEPT_PAGE, BodyLimit, Crawler, HttpRequest, NOT_MODIFIED, UrlSource, side_effect_urls};
+use crate::navigation_headers::ACCEPT_PAGE;
+use crate::{BodyLimit, Crawler, HttpRequest, NOT_MODIFIED, UrlSource, side_effect_urls};
 
 /// The control page is requested after this many ordinary responses, and at once after any other.
 const RESPONSES_PER_CHECK: usize = 8;

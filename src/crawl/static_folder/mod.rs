@@ -12,8 +12,8 @@ use sitemend_base::error::UserError;
 use sitemend_base::site::SiteScope;
 use url::Url;
 
-use self::redirects_file::RedirectsFile;
-use crate::http::{BodyLimit, MAX_PAGE_BYTES};
+use self::redirects_file::{RedirectsFile, RuleAnswer};
+use crate::http::{BodyLimit, MAX_PAGE_BYTES, PREVIEW_BYTES};
 use crate::outcome::{HttpResponse, UnverifiedReason};
 use crate::redirect_hop::{FOLDER_SENDER, REDIRECT_BY};
 
@@ -68,11 +68,37 @@ impl StaticFolder {
 
     /// Answers a request. It blocks on the disk.
     pub(crate) fn respond(&self, url: &Url, body_limit: BodyLimit) -> Result<HttpResponse, UnverifiedReason> {
-        let Some(file) = self.file_at(url) else {
-            let rule = self.redirects.destination(url.path());
-            let moved = rule.and_then(|(to, status)| redirect(&url.join(&to).ok()?, status));
-            return Ok(moved.unwrap_or_else(|| HttpResponse::without_body(404, HeaderMap::new())));
-        };
+        let file = self.file_at(url);
+        match self.redirects.answer(url, file.is_some()) {
+            Some(RuleAnswer::Redirect(to, status)) => {
+                // A forced rule may lead to the very file that has the address.
+                let is_same = |to: &Url| self.scope.contains(to) && file.is_some() && self.file_at(to) == file;
+                if let Some(moved) = url.join(&to).ok().filter(|to| !is_same(to)).and_then(|to| redirect(&to, status)) {
+                    return Ok(moved);
+                }
+            }
+            Some(RuleAnswer::Error(410)) => return Ok(HttpResponse::without_body(410, HeaderMap::new())),
+            Some(RuleAnswer::Error(_)) => return Ok(HttpResponse::without_body(404, HeaderMap::new())),
+            None => {}
+        }
+        match file {
+            Some(file) => self.respond_with(file, url, body_limit),
+            None => Ok(self.not_found()),
+        }
+    }
+
+    /// Answers as static hosts do, with the folder's `404.html` if it has one. That may be the site's app.
+    fn not_found(&self) -> HttpResponse {
+        let page = self
+            .scope
+            .root()
+            .join("404.html")
+            .ok()
+            .and_then(|url| self.respond_with(self.file_at(&url)?, &url, BodyLimit::UpTo(PREVIEW_BYTES)).ok());
+        HttpResponse { status: 404, ..page.unwrap_or_else(|| HttpResponse::without_body(404, HeaderMap::new())) }
+    }
+
+    fn respond_with(&self, file: PathBuf, url: &Url, body_limit: BodyLimit) -> Result<HttpResponse, UnverifiedReason> {
         let unreadable =
             |error: io::Error| UnverifiedReason::Other(format!("the file cannot be read: {}", error.kind()).into());
         if !file.canonicalize().map_err(unreadable)?.starts_with(&self.root) {

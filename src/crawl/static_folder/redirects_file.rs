@@ -5,14 +5,29 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use percent_encoding::percent_decode_str;
 use sitemend_page::charset;
+use url::Url;
 
 const MAX_BYTES: u64 = 4 << 20;
 
-/// Pairs of a path's pattern and its destination. One that answers with an error has none.
-pub(super) struct RedirectsFile(Vec<(String, Option<RuleDestination>)>);
+pub(super) struct RedirectsFile(Vec<RedirectRule>);
 
-/// Where a rule leads, and the status to answer with. That is 301 only if every visitor is sent there for good.
-type RuleDestination = (String, u16);
+struct RedirectRule {
+    from: String,
+    /// The parameters that the address must have, each with its value or a `:name`.
+    query: Vec<(String, String)>,
+    to: String,
+    status: u16,
+    /// The rule applies even where a file has the address.
+    is_forced: bool,
+}
+
+/// What a rule answers.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum RuleAnswer {
+    /// The status is 301 only if every visitor is sent there for good.
+    Redirect(String, u16),
+    Error(u16),
+}
 
 impl RedirectsFile {
     pub(super) fn read(folder: &Path) -> Result<Self> {
@@ -28,25 +43,59 @@ impl RedirectsFile {
     }
 
     fn parse(text: &str) -> Self {
-        let rule = |line: &str| {
-            let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
-            let from = words.next().filter(|from| from.starts_with('/'))?;
-            let to = words.find(|word| word.starts_with('/') || word.contains("://"))?;
-            let status = words.next().unwrap_or("301").trim_end_matches('!');
-            // A condition, such as `Language=de`, is a further word.
-            let is_permanent = matches!(status, "301" | "308") && words.next().is_none();
-            let destination = (to.into(), if is_permanent { 301 } else { 302 });
-            Some((from.into(), (!status.starts_with(['4', '5'])).then_some(destination)))
-        };
-        Self(text.lines().filter_map(rule).collect())
+        Self(text.lines().filter_map(RedirectRule::parse).collect())
     }
 
-    /// Returns the destination of the first rule that matches, with its `:name` and `:splat` filled in.
-    pub(super) fn destination(&self, path: &str) -> Option<RuleDestination> {
-        let (to, mut values) = self.0.iter().find_map(|(from, to)| Some((to, captures(from, path)?)))?;
+    /// Returns the answer of the first rule that matches. Where a file has the address, only a forced rule does.
+    pub(super) fn answer(&self, url: &Url, has_file: bool) -> Option<RuleAnswer> {
+        if has_file && !self.0.iter().any(|rule| rule.is_forced && rule.captures(url).is_some()) {
+            return None;
+        }
+        let (rule, mut values) = self.0.iter().find_map(|rule| Some((rule, rule.captures(url)?)))?;
+        if has_file && !rule.is_forced {
+            return None;
+        }
+        if rule.status >= 400 {
+            return Some(RuleAnswer::Error(rule.status));
+        }
         values.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
-        let (to, status) = to.clone()?;
-        Some((values.into_iter().fold(to, |to, (name, value)| to.replace(name, value)), status))
+        let to = values.into_iter().fold(rule.to.clone(), |to, (name, value)| to.replace(name, value));
+        let is_permanent = matches!(rule.status, 301 | 308) && rule.query.is_empty();
+        Some(RuleAnswer::Redirect(to, if is_permanent { 301 } else { 302 }))
+    }
+}
+
+impl RedirectRule {
+    /// Returns `None` for a rule that is only for some readers, such as one with `Country=nz`.
+    fn parse(line: &str) -> Option<Self> {
+        let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#')).peekable();
+        let from = words.next().filter(|from| from.starts_with('/'))?.into();
+        let query = std::iter::from_fn(|| words.next_if(|word| !(word.starts_with('/') || word.contains("://"))));
+        let query = query.filter_map(|word| word.split_once('=')).map(|(name, value)| (name.into(), value.into()));
+        let (query, to) = (query.collect(), words.next()?.into());
+        let status = words.next_if(|word| !word.contains('=')).unwrap_or("301");
+        let is_forced = status.ends_with('!');
+        let is_for_some = |word: &str| {
+            let name = word.split('=').next().unwrap_or_default().to_ascii_lowercase();
+            matches!(name.as_str(), "country" | "language" | "cookie")
+        };
+        let status = status.trim_end_matches('!').parse().ok()?;
+        (!words.any(is_for_some)).then_some(Self { from, query, to, status, is_forced })
+    }
+
+    /// Returns the value of each `:name` and of `:splat`, if the rule matches.
+    fn captures<'a>(&'a self, url: &'a Url) -> Option<Vec<(&'a str, &'a str)>> {
+        let mut values = captures(&self.from, url.path())?;
+        for (name, wanted) in &self.query {
+            let mut pairs = url.query()?.split('&').map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+            let (_, value) = pairs.find(|(given, _)| given == name)?;
+            if wanted.starts_with(':') {
+                values.push((wanted, value));
+            } else if wanted != value {
+                return None;
+            }
+        }
+        Some(values)
     }
 }
 
@@ -72,28 +121,34 @@ fn captures<'a>(pattern: &'a str, path: &'a str) -> Option<Vec<(&'a str, &'a str
 mod tests {
     use super::*;
 
-    #[test]
-    fn the_first_matching_rule_gives_the_destination() {
-        let file = "# moved\r\n/old /new 301!\r\n/news/:year/:y /blog/:y/:year\n/v1/* /v2/:splat\n/shop/* /404.html 404\n/shop/a /a";
-        let redirects = RedirectsFile::parse(file);
-        for (path, to) in [
-            ("/old/", Some("/new")),
-            ("/older", None),
-            ("/news/2020/hills", Some("/blog/hills/2020")),
-            ("/v1/a/b/", Some("/v2/a/b/")),
-            ("/shop/a", None),
-        ] {
-            assert_eq!(redirects.destination(path).map(|(to, _)| to).as_deref(), to, "{path}");
-        }
+    fn answer(file: &str, address: &str, has_file: bool) -> Option<RuleAnswer> {
+        RedirectsFile::parse(file).answer(&format!("https://example.com{address}").parse().unwrap(), has_file)
     }
 
     #[test]
-    fn only_a_permanent_rule_for_all_visitors_answers_301() {
-        for (rest, status) in
-            [("", 301), ("301!", 301), ("308 # old", 301), ("302", 302), ("200", 302), ("301 Language=de", 302)]
-        {
-            let redirects = RedirectsFile::parse(&format!("/a /b {rest}"));
-            assert_eq!(redirects.destination("/a"), Some(("/b".into(), status)), "{rest}");
+    fn the_first_matching_rule_gives_the_answer() {
+        let file = "# moved\r\n/old /new 301!\r\n/news/:year/:y /blog/:y/:year\n/v1/* /v2/:splat\n/shop/* /404.html 404\n\
+            /shop/a /a\n/store id=:id /item/:id\n/offer /anz 302 Country=au,nz\n/offer /de Language=de";
+        let to = |to: &str, status| Some(RuleAnswer::Redirect(to.into(), status));
+        for (address, expected) in [
+            ("/old/", to("/new", 301)),
+            ("/older", None),
+            ("/news/2020/hills", to("/blog/hills/2020", 301)),
+            ("/v1/a/b/", to("/v2/a/b/", 301)),
+            ("/shop/a", Some(RuleAnswer::Error(404))),
+            ("/store?id=7", to("/item/7", 302)),
+            ("/store", None),
+            ("/offer", None),
+        ] {
+            assert_eq!(answer(file, address, false), expected, "{address}");
+        }
+        assert_eq!([answer(file, "/old", true), answer(file, "/v1/a", true)], [to("/new", 301), None]);
+    }
+
+    #[test]
+    fn only_a_permanent_rule_answers_301() {
+        for (rest, status) in [("", 301), ("301!", 301), ("308 # old", 301), ("302", 302), ("200", 302)] {
+            assert_eq!(answer(&format!("/a /b {rest}"), "/a", false), Some(RuleAnswer::Redirect("/b".into(), status)));
         }
     }
 }

@@ -2,7 +2,7 @@
 //! made, so only an address that the site is known to have is written.
 
 use sitemend_base::address::is_web;
-use sitemend_base::mistyped_address::{self, is_mistyped};
+use sitemend_base::mistyped_address::{LOCAL_FILE_REASON, REASON, is_local_file, is_mistyped};
 use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use sitemend_evidence::slips::readings;
@@ -33,5 +33,5 @@ pub(super) fn describe(target: &Url, meant: &[Url], is_anchor: bool, is_known: i
         (_, first) => (LinkRemedy::None, first.map(|first| format!("did you mean {first}?"))),
     };
     // The rule for a former host has a message of its own.
-    DeadTarget { hint, ..DeadTarget::new(mistyped_address::REASON, remedy) }
+    DeadTarget { hint, ..DeadTarget::new(if is_local_file(target) { LOCAL_FILE_REASON } else { REASON }, remedy) }
 }

@@ -16,8 +16,30 @@ const XHTML: &str = "http://www.w3.org/1999/xhtml";
 
 /// Reads `range` of the builder's source as HTML. Elements that it leaves open stay open.
 pub(crate) fn feed(builder: &mut TreeBuilder, range: Range<usize>) -> Result<(), UnreadablePage> {
-    let html = &builder.source[range.clone()];
-    let reader = RefCell::new(HtmlReader { builder, start: range.start, read: range.start, raw: None });
+    let html = builder.source[range.clone()].as_bytes();
+    read(HtmlReader { builder, start: range.start, read: range.start, raw: None, is_xml: false }, html)
+}
+
+/// Reads `range` as XHTML, where `/>` closes any element and a CDATA section is text.
+pub(crate) fn feed_xml(builder: &mut TreeBuilder, range: Range<usize>) -> Result<(), UnreadablePage> {
+    let mut html = builder.source[range.clone()].as_bytes().to_vec();
+    // lol_html is shown a copy in which these two cannot mislead it. Names and text are read from the source.
+    let misleading = regex::bytes::regex!(
+        r#"(?s-u)<!--.*?-->|<!\[CDATA\[.*?\]\]>|<(script|style|title|textarea|iframe|noscript|noframes)(\s([^<>"']|"[^"]*"|'[^']*')*)?/>"#
+    );
+    for found in misleading.find_iter(builder.source[range.clone()].as_bytes()) {
+        match found.as_bytes() {
+            [b'<', b'!', b'-', ..] => {}
+            [b'<', b'!', ..] => html[found.range()].fill(b' '),
+            _ => html[found.start() + 1] = b'x',
+        }
+    }
+    read(HtmlReader { builder, start: range.start, read: range.start, raw: None, is_xml: true }, &html)
+}
+
+fn read(reader: HtmlReader, html: &[u8]) -> Result<(), UnreadablePage> {
+    let end = reader.start + html.len();
+    let reader = RefCell::new(reader);
     let settings = Settings::new()
         .with_strict(false)
         .with_memory_settings(MemorySettings::new().with_max_allowed_memory_usage(4 * MAX_SOURCE_BYTES))
@@ -33,9 +55,9 @@ pub(crate) fn feed(builder: &mut TreeBuilder, range: Range<usize>) -> Result<(),
             Ok(())
         }));
     let mut rewriter = HtmlRewriter::new(settings, |_: &[u8]| {});
-    let done = rewriter.write(html.as_bytes()).and_then(|()| rewriter.end());
+    let done = rewriter.write(html).and_then(|()| rewriter.end());
     done.map_err(|error| UnreadablePage(format!("its HTML cannot be read: {error}")))?;
-    reader.borrow_mut().advance(range.end..range.end);
+    reader.borrow_mut().advance(end..end);
     Ok(())
 }
 
@@ -48,6 +70,7 @@ struct HtmlReader<'b, 's> {
     /// The end of the last token.
     read: usize,
     raw: Option<RawText>,
+    is_xml: bool,
 }
 
 /// An open element such as `<script>`, in which nothing is a tag until lol_html says that it has ended.
@@ -74,11 +97,10 @@ impl HtmlReader<'_, '_> {
             self.attributes(element, &tag);
         }
         let traits = self.builder.start(name, tag.clone());
-        // Only SVG and MathML honour `/>`.
-        if traits & tags::VOID == 0 && !element.can_have_content() {
+        // In HTML, only SVG and MathML honour `/>`.
+        if traits & tags::VOID == 0 && (!element.can_have_content() || self.is_xml && element.is_self_closing()) {
             self.builder.close(name, tag.end..tag.end);
-        }
-        if traits & tags::RAW != 0 && element.namespace_uri() == XHTML {
+        } else if traits & tags::RAW != 0 && element.namespace_uri() == XHTML {
             let has_references = traits & tags::RAW_WITH_REFERENCES != 0;
             let (end, start) = (Rc::new(Cell::new(None)), self.start);
             self.raw = Some(RawText { has_references, end: end.clone() });
@@ -247,6 +269,16 @@ mod tests {
         ] {
             assert_eq!(Page::sample(html).text.replace('\x0c', " ").trim(), expected, "{html}");
         }
+    }
+
+    #[test]
+    fn xhtml_is_read_as_xml() {
+        let xhtml = "<html><head><title/><script src='/s.js'/></head><body><a id='x'/><textarea rows='2' />One \
+            <![CDATA[<a href='/no'>]]><script>//<![CDATA[ '</script>' ]]></script><a href='/b'>two</a></body></html>";
+        let url = Page::SAMPLE_SITE.parse().unwrap();
+        let page = Page::from_response(url, Some("application/xhtml+xml"), xhtml.as_bytes()).unwrap();
+        assert_eq!(page.targets.iter().map(|url| url.path()).collect::<Vec<_>>(), ["/s.js", "/b"]);
+        assert_eq!(page.body().text(), "One <a href='/no'>two");
     }
 
     #[test]

@@ -26,6 +26,10 @@ pub(crate) static RULE: BuiltinRule = BuiltinRule {
         and add a redirect whenever a page moves",
 };
 
+/// Why an image, a stylesheet or a script is dead although its address answers.
+pub const PAGE_FOR_FILE: &str = "the address answers with a web page, and not with the file";
+pub const MISSING_SYMBOL: &str = "the SVG file has no such symbol";
+
 #[derive(Clone, Debug)]
 pub struct DeadTarget {
     /// Why the target is dead, such as "404 Not Found".

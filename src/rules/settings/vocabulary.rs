@@ -24,6 +24,22 @@ pub struct VocabularyEntry {
     pub match_case: bool,
 }
 
+impl VocabularyEntry {
+    /// Words a notice if a term looks like several. It may be one, as "Smith, Jones" is, so it is not refused.
+    pub fn mistaken_list_notice(&self) -> Option<String> {
+        let separators = [';', ',', '|', '、', '，', '；'];
+        let is_list = |term: &&Phrase| {
+            term.0.split(separators).filter(|part| part.contains(char::is_alphabetic)).count() > 1
+                && !self.preferred.0.contains(separators)
+        };
+        let term = &self.instead_of.iter().find(is_list)?.0;
+        let terms: Vec<&str> = term.split(separators).map(str::trim).filter(|part| !part.is_empty()).collect();
+        Some(format!(
+            "In `[[vocabulary]]`, {term:?} is matched as one term. For several, write `instead-of = {terms:?}`."
+        ))
+    }
+}
+
 /// One or more words.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]

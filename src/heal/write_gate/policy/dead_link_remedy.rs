@@ -9,6 +9,7 @@ use sitemend_base::address::without_fragment;
 use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use sitemend_ledger::{Bug, ManualOverride, TrackedOccurrence};
+use sitemend_rules::dead_link;
 use sitemend_rules::rule_file::Rule;
 use sitemend_rules::suggestions::Candidate;
 use sitemend_stores::{AddressClaim, Store, StoreError, StoredDocument};
@@ -74,7 +75,10 @@ impl WritePolicy<'_> {
         if let Some(obstacle) = self.obstacle(bug, tracked) {
             return Ok(obstacle.into());
         }
+        let is_wrong_file = [dead_link::PAGE_FOR_FILE, dead_link::MISSING_SYMBOL].contains(&tracked.message.as_str());
         let (final_url, is_gone) = match site.check_link(target).await {
+            // Only a sweep sees whether the answer is what the page embeds.
+            LinkVerdict::Alive { .. } if is_wrong_file => (target.clone(), false),
             LinkVerdict::Alive { .. } => return Ok(LinkDecision::Alive),
             LinkVerdict::Dead { url, status, .. } => (url, status == Some(410)),
             LinkVerdict::Unverified(why) | LinkVerdict::Skipped(why) if order.is_none() => {
@@ -92,7 +96,7 @@ impl WritePolicy<'_> {
             // Where only the fragment is missing, the page has not moved.
             return Ok(self.retarget(tracked, target, NewAddress { is_move: is_page_dead, ..new }).await);
         }
-        let never_removed = match (is_page_dead, is_anchor) {
+        let never_removed = match (is_page_dead, is_anchor && !is_wrong_file) {
             (false, _) => Some("its page is there, and a link to a missing fragment is never removed"),
             (_, false) => Some("an image or another embedded file is never removed"),
             _ => None,

@@ -16,7 +16,7 @@ use crate::findings::Occurrence;
 const PAIR_REACH: usize = 80;
 
 static ENTITY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"&(?:amp;|#0*38;)*(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,31});").unwrap()
+    Regex::new(r"&(?:amp;|AMP;|#0*38;)*(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,31});").unwrap()
 });
 
 /// Words that are about nothing else, in the web's commonest languages.
@@ -60,12 +60,11 @@ pub(crate) fn double_escaped(page: &Page, passages: &[Passage]) -> Vec<Occurrenc
         let (mut reported, mut may_teach) = (Vec::new(), false);
         for entity in ENTITY.captures_iter(passage.text) {
             let (mut range, name) = (entity.get_match().range(), &entity[1]);
-            let mut meant = htmlize::unescape(format!("&{name};")).into_owned();
-            if meant.len() > 1 && meant.ends_with(';') {
+            let meant = character_of(name).or_else(|| upper_cased_character_of(name)).unwrap_or_else(|| {
                 // No such entity, but in `&amp;T;` the ampersand before it is one.
                 range.end -= name.len() + 1;
-                meant = "&".into();
-            }
+                "&".into()
+            });
             if range.len() == 1 || !passage.is_shown(&range) {
                 continue;
             }
@@ -108,6 +107,21 @@ pub(crate) fn double_escaped(page: &Page, passages: &[Passage]) -> Vec<Occurrenc
         }
     }
     found
+}
+
+fn character_of(name: &str) -> Option<String> {
+    let meant = htmlize::unescape(format!("&{name};")).into_owned();
+    (meant.len() == 1 || !meant.ends_with(';')).then_some(meant)
+}
+
+/// Reads an entity that was put in capitals with the text around it. Short names are left out: `R&AND;` is no entity.
+fn upper_cased_character_of(name: &str) -> Option<String> {
+    const MARKS: &str =
+        "apos bull euro hellip iexcl iquest laquo ldquo lsquo mdash middot nbsp ndash raquo rdquo rsquo";
+    let lower = Some(name).filter(|name| name.bytes().all(|byte| byte.is_ascii_uppercase()))?.to_ascii_lowercase();
+    let meant = character_of(&lower)?;
+    let is_latin_letter = meant.chars().all(|c| c.is_alphabetic() && ('\u{df}'..'\u{180}').contains(&c));
+    (is_latin_letter && name.len() > 3 || MARKS.split(' ').any(|mark| mark == lower)).then(|| meant.to_uppercase())
 }
 
 /// Whether the entity stands between commas, or is all that follows a label, as in "Euro: &euro;".

@@ -8,6 +8,7 @@ use unicode_script::Script;
 use super::codec::{CODECS, ROLES, SingleByteCodec};
 use super::decodable_run::{self, DecodableRun};
 use super::lost_bytes::{self, LOST};
+use super::straightened_quotes;
 use super::{GarbledText, oddness};
 
 pub(super) fn find(text: &str) -> Vec<GarbledText> {
@@ -56,9 +57,11 @@ fn suspected_codecs(text: &str) -> u16 {
                         suspects |= u16::from(run.is_certain()) << index;
                     }
                 }
-                if lost_bytes::may_stand_alone(last, c) && suspects & 1 == 0 {
+                if (lost_bytes::may_stand_alone(last, c) || straightened_quotes::may_start(last, c))
+                    && suspects & 1 == 0
+                {
                     let previous = text[..start].chars().next_back().unwrap_or(' ');
-                    suspects |= u16::from(lost_bytes::read(&CODECS[0], text, start, previous, |_| false).is_some());
+                    suspects |= u16::from(read_damaged(&CODECS[0], text, start, previous, |_| false).is_some());
                 }
             }
             at += c.len_utf8();
@@ -122,6 +125,16 @@ fn family(lead: u8) -> usize {
     })
 }
 
+fn read_damaged(
+    codec: &SingleByteCodec,
+    text: &str,
+    start: usize,
+    last: char,
+    garbled: impl Fn(u8) -> bool,
+) -> Option<DecodableRun> {
+    straightened_quotes::read(codec, text, start, last).or_else(|| lost_bytes::read(codec, text, start, last, garbled))
+}
+
 /// Adds the damaged sequences between the `whole` runs, and joins what touches.
 fn with_damage(codec: &SingleByteCodec, text: &str, whole: Vec<DecodableRun>) -> Vec<DecodableRun> {
     let mut garbled = [false; 256];
@@ -135,7 +148,7 @@ fn with_damage(codec: &SingleByteCodec, text: &str, whole: Vec<DecodableRun>) ->
     while let Some(c) = text[at..].chars().next() {
         let run = whole.next_if(|run| run.range.start <= at).or_else(|| {
             let may_be_damaged = !c.is_ascii() && decodable_run::sequence(codec, &text[at..]).is_none();
-            if may_be_damaged { lost_bytes::read(codec, text, at, last, |lead| garbled[family(lead)]) } else { None }
+            if may_be_damaged { read_damaged(codec, text, at, last, |lead| garbled[family(lead)]) } else { None }
         });
         let Some(run) = run else {
             (at, last) = (at + c.len_utf8(), c);

@@ -9,6 +9,7 @@ mod layer;
 mod lost_bytes;
 mod oddness;
 mod plausibility;
+mod straightened_quotes;
 #[cfg(test)]
 mod tests;
 

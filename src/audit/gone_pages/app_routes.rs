@@ -1,0 +1,64 @@
+//! A static host answers 404 for each route of an app, and sends the app along. Only running it tells a route that has
+//! content from one that has none.
+
+use sitemend_crawl::{Crawler, FetchOptions, FetchOutcome, HttpResponse, PREVIEW_BYTES, UnverifiedReason};
+use sitemend_page::Page;
+use sitemend_rules::reader_error::{NotFoundPage, is_blank, is_unmounted};
+use tokio::sync::OnceCell;
+use url::Url;
+
+use super::page_outline::PageOutline;
+use crate::page_anchors::is_redirect_stub;
+use crate::renderer::Renderer;
+use crate::requests::{ONE_TRY, parse_response, unknown_address};
+
+pub(super) const REASON: &str = "404 Not Found, but with an app that may show the page";
+
+#[derive(Default)]
+pub(crate) struct AppRoutes {
+    /// What the app shows for a route that cannot exist.
+    unknown_route: OnceCell<Option<NotFoundPage>>,
+}
+
+impl AppRoutes {
+    /// Changes a 404 of the site into its page if the app has one there, or makes it unverified if that is not known.
+    pub(crate) async fn judge(&self, crawler: &Crawler, renderer: &Renderer, fetched: &mut FetchOutcome) {
+        let Some(response) = fetched.error_page.take().map(|page| as_page(*page)) else { return };
+        match self.has_content(crawler, renderer, &fetched.url, &response).await {
+            Some(true) => fetched.result = Ok(response),
+            Some(false) => {}
+            None => fetched.result = Err(UnverifiedReason::Other(REASON.into()).into()),
+        }
+    }
+
+    async fn has_content(&self, crawler: &Crawler, renderer: &Renderer, url: &Url, app: &HttpResponse) -> Option<bool> {
+        let shown = render(renderer, url, app).await?;
+        if shows_nothing(&shown) || PageOutline::of(&shown, url).is_not_found_notice {
+            return Some(false);
+        }
+        let probe = async || {
+            let fetched = crawler.fetch(&unknown_address(crawler, "")?, FetchOptions { fresh: true, ..ONE_TRY }).await;
+            render(renderer, &fetched.url, &as_page(*fetched.error_page?)).await
+        };
+        let learn = async || NotFoundPage::learn(&probe().await?, &probe().await?);
+        // An app that shows nothing for an unknown route leaves nothing to learn.
+        Some(!self.unknown_route.get_or_init(learn).await.as_ref().is_some_and(|unknown| unknown.matches(&shown)))
+    }
+}
+
+fn as_page(response: HttpResponse) -> HttpResponse {
+    HttpResponse { status: 200, is_whole: response.body.len() <= PREVIEW_BYTES, ..response }
+}
+
+fn shows_nothing(page: &Page) -> bool {
+    is_blank(page) || is_unmounted(page)
+}
+
+/// Returns `None` unless the page is all that a reader would see.
+async fn render(renderer: &Renderer, url: &Url, app: &HttpResponse) -> Option<Page> {
+    if !(app.is_whole && renderer.is_possible(&parse_response(url, app).ok()?)) {
+        return None;
+    }
+    let view = renderer.render(url, app).await.ok()?;
+    (view.withheld.is_empty() && !is_redirect_stub(&view.page)).then_some(view.page)
+}

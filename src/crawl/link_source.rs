@@ -1,0 +1,81 @@
+//! What a reader's browser takes along from the page on which it follows a link: its address, and the site's cookies.
+//!
+//! Cookies follow the links, and are not shared by the whole crawl. Otherwise one link to a language switch would
+//! change every page that happened to be requested after it.
+
+use std::sync::Arc;
+
+use cookie_store::{Cookie, CookieStore};
+use reqwest::header::{HeaderMap, HeaderValue, REFERER, SET_COOKIE};
+use sitemend_page::ReferrerPolicy;
+use url::Url;
+
+use crate::Crawler;
+use crate::http::cookies::{add_cookies, cookie_header};
+
+/// A browser keeps so many cookies for a site, of at most so many bytes each.
+const MAX_COOKIES: usize = 180;
+const MAX_COOKIE_BYTES: usize = 4_096;
+
+/// The page that links to an address. It has no `Debug`, as a cookie may be a secret.
+pub struct LinkSource {
+    pub page: Url,
+    pub policy: ReferrerPolicy,
+    pub cookies: SiteCookies,
+}
+
+/// The cookies that the site has set on the way to a page.
+#[derive(Clone, Default)]
+pub struct SiteCookies(Option<Arc<CookieStore>>);
+
+impl std::fmt::Debug for SiteCookies {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("SiteCookies")
+    }
+}
+
+impl LinkSource {
+    pub(crate) fn add_referrer(&self, url: &Url, headers: &mut HeaderMap) {
+        let referrer = self.policy.referrer(&self.page, url).and_then(|text| HeaderValue::try_from(text).ok());
+        headers.extend(referrer.map(|value| (REFERER, value)));
+    }
+}
+
+impl Crawler {
+    pub(crate) fn add_site_cookies(&self, cookies: &SiteCookies, url: &Url, headers: &mut HeaderMap) {
+        if let Some(jar) = cookies.0.as_ref().filter(|_| self.scope.is_own_origin(url)) {
+            add_cookies(headers, cookie_header(jar, url).as_bytes());
+        }
+    }
+
+    /// Takes in the cookies that a response sets, if it is the site's. A login's own are never replaced.
+    pub(crate) fn keep_site_cookies(&self, cookies: &mut SiteCookies, url: &Url, headers: &HeaderMap) {
+        let given = headers.get_all(SET_COOKIE).iter().filter(|_| self.scope.is_own_origin(url));
+        let given = given.filter_map(|header| header.to_str().ok().filter(|text| text.len() <= MAX_COOKIE_BYTES));
+        for cookie in given.filter_map(|header| Cookie::parse(header, url).ok()) {
+            if self.may_be_login_cookie(cookie.name()) {
+                continue;
+            }
+            let jar = Arc::make_mut(cookies.0.get_or_insert_default());
+            if jar.iter_any().count() < MAX_COOKIES {
+                // A browser drops a cookie for another domain too.
+                let _ = jar.insert(cookie.into_owned(), url);
+            }
+        }
+    }
+
+    /// Keeps the address of a site that is not open to all from other hosts.
+    pub(crate) async fn withhold_referrer(&self, url: &Url, headers: &mut HeaderMap) {
+        if !headers.contains_key(REFERER) || self.scope.is_own_host(url) {
+            return;
+        }
+        let is_public = self.is_site_public.get_or_init(|| self.http.is_public(self.scope.root()));
+        if self.is_logged_in() || self.has_login_journey() || self.http.has_site_credentials() || !*is_public.await {
+            headers.remove(REFERER);
+        }
+    }
+
+    fn has_login_journey(&self) -> bool {
+        self.config.journeys.iter().any(|journey| journey.login)
+    }
+}
