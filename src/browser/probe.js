@@ -253,7 +253,9 @@
       if (isPrevented) await drawn().then(drawn);
       const name = decoded(fragment);
       const sought = lookups.filter(([wanted]) => wanted === name || wanted.includes(`#${name}`) && !wanted.includes("href"));
-      handled.push(isPrevented && errors.size === 0 && (sought.length === 0 || sought.some(([, isFound]) => isFound)));
+      // A request that the listener sends fails later, for want of a network.
+      const hasThrown = [...errors].some((error) => !error.includes("in promise"));
+      handled.push(isPrevented && !hasThrown && (sought.length === 0 || sought.some(([, isFound]) => isFound)));
     }
     return handled;
   }

@@ -15,10 +15,11 @@ use crate::bot_challenge::is_challenge;
 use crate::host_limiter::adaptive_rate::LONGEST_WAIT;
 use crate::http::cookies::{add_cookies, cookie_header};
 use crate::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, retry_after};
-use crate::link_source::{LinkSource, SiteCookies};
+use crate::link_source::LinkSource;
 use crate::navigation_headers::{ACCEPT_PAGE, add_browser_headers};
 use crate::outcome::{DeadReason, FetchError, FetchOutcome, HttpResponse, UnverifiedReason};
 use crate::redirect_hop::RedirectHop;
+use crate::site_cookies::SiteCookies;
 use crate::{CacheValidators, Crawler, NOT_MODIFIED, UrlSource};
 
 /// A browser follows this many redirects.

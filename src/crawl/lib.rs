@@ -21,6 +21,7 @@ mod redirect_hop;
 mod remap;
 mod robots;
 mod side_effect_urls;
+mod site_cookies;
 mod sitemap;
 mod static_folder;
 
@@ -45,7 +46,7 @@ pub use self::http::cookies::BrowserCookie;
 pub use self::http::dns::{CONTROL_DOMAIN, DnsLookup, LookupError};
 use self::http::network_zone::NetworkZone;
 pub use self::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, PREVIEW_BYTES, client, credentials, read_body};
-pub use self::link_source::{LinkSource, SiteCookies};
+pub use self::link_source::LinkSource;
 pub use self::navigation_headers::accept_for;
 pub use self::outcome::{
     DeadReason, FetchError, FetchOutcome, GoneSign, HttpResponse, SkipReason, UnverifiedReason, status_line,
@@ -54,6 +55,7 @@ pub use self::redirect_hop::{ReaderVariance, RedirectHop, RedirectSender};
 pub use self::robots::Robots;
 pub use self::side_effect_urls::is_destructive_label;
 use self::side_effect_urls::{has_side_effect, has_side_effect_when_logged_in};
+pub use self::site_cookies::SiteCookies;
 pub use self::sitemap::SitemapListing;
 use self::static_folder::StaticFolder;
 

@@ -5,33 +5,24 @@
 
 use std::sync::Arc;
 
-use cookie_store::{Cookie, CookieStore};
+use cookie_store::Cookie;
 use reqwest::header::{HeaderMap, HeaderValue, REFERER, SET_COOKIE};
 use sitemend_page::ReferrerPolicy;
 use url::Url;
 
 use crate::Crawler;
 use crate::http::cookies::{add_cookies, cookie_header};
+use crate::site_cookies::SiteCookies;
 
 /// A browser keeps so many cookies for a site, of at most so many bytes each.
 const MAX_COOKIES: usize = 180;
 const MAX_COOKIE_BYTES: usize = 4_096;
 
-/// The page that links to an address. It has no `Debug`, as a cookie may be a secret.
+/// The page that links to an address.
 pub struct LinkSource {
     pub page: Url,
     pub policy: ReferrerPolicy,
     pub cookies: SiteCookies,
-}
-
-/// The cookies that the site has set on the way to a page.
-#[derive(Clone, Default)]
-pub struct SiteCookies(Option<Arc<CookieStore>>);
-
-impl std::fmt::Debug for SiteCookies {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("SiteCookies")
-    }
 }
 
 impl LinkSource {

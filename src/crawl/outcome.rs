@@ -7,8 +7,8 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use sitemend_base::mistyped_address::{self, is_local_file, is_mistyped};
 use url::Url;
 
-use crate::link_source::SiteCookies;
 use crate::redirect_hop::RedirectHop;
+use crate::site_cookies::SiteCookies;
 
 /// One response, to one request.
 #[derive(Clone, Debug)]

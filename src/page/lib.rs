@@ -17,8 +17,8 @@ mod entities;
 mod excerpts;
 pub mod front_matter;
 pub mod heading_id_styles;
-mod link_attributes;
 mod link_context;
+mod link_kinds;
 mod link_resolver;
 mod links;
 mod notated_links;
@@ -47,8 +47,9 @@ pub use self::edit::heading_ids;
 pub use self::element::Element;
 pub use self::excerpts::{excerpt_with_context, text_in_link_excerpt};
 pub use self::link_context::LinkSentence;
+pub use self::link_kinds::LinkKind;
 pub use self::link_resolver::LinkResolver;
-pub use self::links::{HeaderLink, Link, LinkKind};
+pub use self::links::{HeaderLink, Link};
 pub use self::notated_links::LabelDefinition;
 pub use self::notation::Notation;
 pub use self::referrer_policy::ReferrerPolicy;
@@ -327,12 +328,14 @@ impl Page {
 
     /// Returns each attribute of [`Self::elements`] that has one of these names: its element, name and value.
     pub fn attributes(&self, names: &[&str]) -> impl Iterator<Item = (Element<'_>, &str, &str)> + use<'_> {
+        self.attributes_even_if_inert(names).filter(|(element, ..)| !element.is_inert())
+    }
+
+    fn attributes_even_if_inert(&self, names: &[&str]) -> impl Iterator<Item = (Element<'_>, &str, &str)> + use<'_> {
         let (tree, wanted) = (&self.tree, self.tree.names.set_of(names));
         let all = if wanted.is_empty() { &[] } else { &tree.attributes[..] };
         let found = all.iter().filter(move |found| wanted.has(found.name) && found.element != tree::NONE);
-        found
-            .map(|found| (self.element(found.element), tree.names.text(found.name), tree.value(found, &self.source)))
-            .filter(|(element, ..)| !element.is_inert())
+        found.map(|found| (self.element(found.element), tree.names.text(found.name), tree.value(found, &self.source)))
     }
 
     pub fn element(&self, index: u32) -> Element<'_> {
@@ -351,9 +354,12 @@ impl Page {
     /// Returns every name that a fragment can refer to.
     pub fn anchors(&self) -> impl Iterator<Item = &str> {
         let is_anchor = |(element, name, value): &(Element, &str, &str)| {
-            (*name == "id" || element.name() == "a") && element.is_effective_attribute(name, value)
+            // A template is in the document, and only its content is not.
+            !element.parent().is_some_and(Element::is_inert)
+                && (*name == "id" || element.name() == "a")
+                && element.is_effective_attribute(name, value)
         };
-        self.attributes(&["id", "name"]).filter(is_anchor).map(|(.., value)| value)
+        self.attributes_even_if_inert(&["id", "name"]).filter(is_anchor).map(|(.., value)| value)
     }
 
     /// Returns the content of the first `<meta>` with this `name`, `property` or `itemprop`.

@@ -5,12 +5,11 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 use sitemend_base::address::is_web;
 use sitemend_base::{mistyped_address, url_passwords};
 use url::Url;
 
-use crate::link_attributes::{self, LINK_ATTRIBUTES, is_unused_fallback};
+use crate::link_kinds::{self, LINK_ATTRIBUTES, LinkKind, is_unused_fallback};
 use crate::parse::css;
 use crate::span::shift;
 use crate::tree::tags;
@@ -33,29 +32,6 @@ pub struct Link {
     pub fragment: Option<Box<str>>,
     /// Where the address is written in the source: only the target, without the notation around it.
     pub span: Range<usize>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum LinkKind {
-    /// `<a>` or `<area>`.
-    Anchor,
-    Frame,
-    /// `<meta http-equiv="refresh">`.
-    Refresh,
-    /// A canonical, a translation, a feed, a cited source: a document that this one points to.
-    Related,
-    Stylesheet,
-    Script,
-    Image,
-    /// Media, fonts, icons and whatever else a page loads.
-    Asset,
-}
-
-impl LinkKind {
-    /// Whether it may lead to another page.
-    pub fn is_document(self) -> bool {
-        matches!(self, Self::Anchor | Self::Frame | Self::Refresh | Self::Related)
-    }
 }
 
 /// One entry of a `Link` response header.
@@ -143,7 +119,7 @@ pub(crate) fn collect(page: &mut Page) {
         page.base = base;
     }
     let (links, targets, resolved, knows_all_symbols) = Default::default();
-    let may_have_fallbacks = link_attributes::may_have_fallbacks(page);
+    let may_have_fallbacks = link_kinds::may_have_fallbacks(page);
     let mut found = LinkCollector { page, links, targets, resolved, may_have_fallbacks, knows_all_symbols };
     if page.syntax == Syntax::Css {
         found.in_style_sheet(page.element(0), 0..page.source.len());
@@ -172,7 +148,7 @@ struct LinkCollector<'p> {
 
 impl<'p> LinkCollector<'p> {
     fn in_element(&mut self, element: Element<'p>, attribute: &str, value: &'p str) {
-        let Some(kind) = link_attributes::kind_of(element, attribute, value) else { return };
+        let Some(kind) = link_kinds::kind_of(element, attribute, value) else { return };
         let is_unused =
             self.may_have_fallbacks && matches!(kind, LinkKind::Image | LinkKind::Asset) && is_unused_fallback(element);
         if let Some(attribute) = LINK_ATTRIBUTES.iter().find(|known| **known == attribute)

@@ -83,6 +83,9 @@ async fn respond(State(served): State<Arc<Mutex<BlogState>>>, uri: Uri) -> Respo
             _ if uri.path().ends_with(".xml") => {
                 (status, [("content-type", "application/xml")], text.clone()).into_response()
             }
+            _ if uri.path().ends_with(".png") && status.is_success() => {
+                (status, [("content-type", "image/png")], text.clone()).into_response()
+            }
             _ => (status, page(text, "")).into_response(),
         };
     }

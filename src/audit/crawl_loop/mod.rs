@@ -234,8 +234,9 @@ impl CrawlLoop {
                 self.state.identities.insert(id, identity);
                 (id, UrlState::Alive)
             }
-            VisitOutcome::UnreadPage(id) => {
-                self.state.graph[id].roles.is_unread_page = true;
+            VisitOutcome::UnreadPage { id, is_on_site } => {
+                let roles = &mut self.state.graph[id].roles;
+                (roles.is_unread_page, roles.was_taken_for_file) = (true, is_on_site);
                 (id, UrlState::Alive)
             }
             VisitOutcome::RecentlyAlive(id) => {

@@ -307,10 +307,9 @@ impl CrawlState {
     /// Queues each dead address that pages write in another way too, and each page that was first met as an image or a
     /// script. Returns false if there is none.
     pub(crate) fn queue_other_uses(&mut self) -> bool {
-        let is_unread =
-            |node: &UrlNode| node.roles.is_unread_page && node.roles.may_be_page() && self.context.is_own(node);
+        let is_unread = |node: &UrlNode| node.roles.was_taken_for_file && node.roles.may_be_page();
         let mut again: Vec<UrlId> = self.graph.ids_where(|node| node.state.is_dead() || is_unread(node)).collect();
-        again.retain(|&id| std::mem::take(&mut self.graph[id].roles.is_unread_page) || self.spellings.advance(id));
+        again.retain(|&id| std::mem::take(&mut self.graph[id].roles.was_taken_for_file) || self.spellings.advance(id));
         for &id in &again {
             self.enqueue(id, &self.graph[id].url());
         }

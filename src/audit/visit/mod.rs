@@ -45,7 +45,7 @@ pub(crate) enum VisitOutcome {
     /// The address is a file of the site.
     File(UrlId, Identity),
     /// The address answers with HTML that is not to be read: it is another host's, or was asked for as a file.
-    UnreadPage(UrlId),
+    UnreadPage { id: UrlId, is_on_site: bool },
     /// The address is on another host and answered lately, so it was not requested.
     RecentlyAlive(UrlId),
     /// A file or another site answers in place of a known page, as the text says.
@@ -171,7 +171,7 @@ impl Visitor {
             cache.store_alive(&job.url, &fetched);
         }
         if is_html && (!is_on_site || is_embedded && !job.roles.may_be_page()) {
-            return VisitOutcome::UnreadPage(job.id);
+            return VisitOutcome::UnreadPage { id: job.id, is_on_site };
         }
         if job.id != requested
             && is_html

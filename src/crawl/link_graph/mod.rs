@@ -46,6 +46,8 @@ pub struct UrlRoles {
     pub is_sprite: bool,
     /// It answered with HTML, which was not read.
     pub is_unread_page: bool,
+    /// It would have been read, had it not been asked for as a file.
+    pub was_taken_for_file: bool,
     /// A reader can be sent to it, so it has to work as a page. A frame or an image need not.
     pub navigable: bool,
     /// The sitemap lists it.

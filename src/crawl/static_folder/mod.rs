@@ -1,5 +1,6 @@
 //! A folder of built pages, answering requests as a static host would.
 
+mod netlify_config;
 mod redirects_file;
 
 use std::io::{self, Read};
@@ -12,6 +13,7 @@ use sitemend_base::error::UserError;
 use sitemend_base::site::SiteScope;
 use url::Url;
 
+use self::netlify_config::NetlifyConfig;
 use self::redirects_file::{RedirectsFile, RuleAnswer};
 use crate::http::{BodyLimit, MAX_PAGE_BYTES, PREVIEW_BYTES};
 use crate::outcome::{HttpResponse, UnverifiedReason};
@@ -22,6 +24,7 @@ const INDEXES: [&str; 2] = ["index.html", "index.htm"];
 pub(crate) struct StaticFolder {
     root: PathBuf,
     redirects: RedirectsFile,
+    is_on_netlify: bool,
     pub scope: SiteScope,
 }
 
@@ -33,7 +36,9 @@ impl StaticFolder {
             let help = "Name the folder of the built site, or check one file with `lint`.";
             bail!(UserError::new(format!("{} is not a folder", path.display()), help));
         }
-        Ok(Self { redirects: RedirectsFile::read(&root)?, root, scope: SiteScope::around(base) })
+        let (mut redirects, netlify) = (RedirectsFile::read(&root)?, NetlifyConfig::of(&root));
+        redirects.extend(netlify.iter().flat_map(NetlifyConfig::redirect_lines));
+        Ok(Self { redirects, is_on_netlify: netlify.is_some(), root, scope: SiteScope::around(base) })
     }
 
     /// Lists the address of every HTML file, linked or not.
@@ -68,7 +73,7 @@ impl StaticFolder {
 
     /// Answers a request. It blocks on the disk.
     pub(crate) fn respond(&self, url: &Url, body_limit: BodyLimit) -> Result<HttpResponse, UnverifiedReason> {
-        let file = self.file_at(url);
+        let file = self.file_at(url).or_else(|| self.page_on_netlify(url));
         match self.redirects.answer(url, file.is_some()) {
             Some(RuleAnswer::Redirect(to, status)) => {
                 // A forced rule may lead to the very file that has the address.
@@ -85,6 +90,16 @@ impl StaticFolder {
             Some(file) => self.respond_with(file, url, body_limit),
             None => Ok(self.not_found()),
         }
+    }
+
+    /// Netlify finds `a.html` at `a/` too, and at `A`.
+    fn page_on_netlify(&self, url: &Url) -> Option<PathBuf> {
+        let mut plain = self.is_on_netlify.then(|| url.clone())?;
+        let path = url.path().trim_end_matches('/');
+        [path.to_owned(), path.to_lowercase()].iter().find_map(|path| {
+            plain.set_path(path);
+            self.file_at(&plain).filter(|file| is_html(file))
+        })
     }
 
     /// Answers as static hosts do, with the folder's `404.html` if it has one. That may be the site's app.

@@ -42,6 +42,11 @@ impl RedirectsFile {
         Ok(Self::parse(&charset::decode_plain(&bytes).text))
     }
 
+    /// Adds rules, which apply after the file's own.
+    pub(super) fn extend(&mut self, lines: impl Iterator<Item = String>) {
+        self.0.extend(lines.filter_map(|line| RedirectRule::parse(&line)));
+    }
+
     fn parse(text: &str) -> Self {
         Self(text.lines().filter_map(RedirectRule::parse).collect())
     }

@@ -64,6 +64,7 @@ impl ElementFeatures {
         for (name, value) in &self.attributes {
             let is_same = same(other.attributes.get(name) == Some(value));
             match name.as_str() {
+                "name" if self.is_button_without_name(other) => average.add_changeable(0.7, is_same),
                 "href" | "name" => average.add(2.5, is_same),
                 name if is_anchor(name) => average.add_changeable(2.5, is_same),
                 _ => average.add_changeable(0.7, is_same),
@@ -117,7 +118,16 @@ impl ElementFeatures {
     /// Whether an attribute that says what the element is for now says something else, or nothing.
     pub(crate) fn has_other_purpose(&self, other: &Self) -> bool {
         let mut purposes = self.attributes.iter().filter(|(name, _)| is_anchor(name) && *name != "id");
-        purposes.any(|(name, value)| other.attributes.get(name) != Some(value))
+        purposes.any(|(name, value)| {
+            other.attributes.get(name) != Some(value) && !(name == "name" && self.is_button_without_name(other))
+        })
+    }
+
+    /// A field needs its `name`. A button often has one for no reason, and its words say what it is for.
+    fn is_button_without_name(&self, other: &Self) -> bool {
+        [self, other].iter().all(|one| one.role == "button")
+            && self.gist == other.gist
+            && !other.attributes.contains_key("name")
     }
 }
 

@@ -81,3 +81,17 @@ fn a_value_is_known_by_its_caption_whatever_it_shows() {
     );
     assert_eq!(healed(true, before, "<dl><dt>Published<dd>1 May 2020</dl>"), Err(ElementNotFound::Gone));
 }
+
+#[test]
+fn a_button_that_became_an_icon_is_known_by_its_label() {
+    let before = "<h1>Shop</h1><form action=/s><label>Product <input name=q></label>\
+        <button class='x btn btn-primary' name=go type=submit>Search</button></form><p>Prices include tax.";
+    let after = |button: &str| {
+        format!(
+            "<header><h1>Shop</h1></header><div><form action=/s><input name=q placeholder=Product>{button}</form></div>"
+        )
+    };
+    let icon = |attributes: &str| after(&format!("<button id=it {attributes}><svg><path d='M0 0'/></svg></button>"));
+    assert_eq!(healed(false, before, &icon("aria-label=Search")), Ok("#it".into()));
+    assert_eq!(healed(false, before, &icon("aria-label=Clear")), Err(ElementNotFound::Gone));
+}

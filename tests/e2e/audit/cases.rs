@@ -186,3 +186,13 @@ fn reader_errors() {
 fn rendering() {
     run("rendering", 1);
 }
+
+#[test]
+fn as_a_browser() {
+    run("as-a-browser", AT_ONCE);
+}
+
+#[test]
+fn scripts() {
+    run("scripts", 2);
+}

@@ -112,3 +112,38 @@ fn a_root_link_that_the_host_answers_does_not_lack_the_base_path() {
     assert_eq!(found(&ran), [format!("dead-link /manual/ {}", host.url("/brew/"))]);
     assert_eq!(ran.json()["findings"][0]["occurrences"][0]["fix"], "/manual/brew/");
 }
+
+#[test]
+fn the_hosts_rules_apply_with_their_conditions() {
+    let project = Project::new();
+    let netlify = "[build]\npublish = 'public'\n[[redirects]]\nfrom = '/jobs'\nto = '/about'\n\
+        [[redirects]]\nfrom = '/de'\nto = '/about'\nconditions = { Language = ['de'] }\n";
+    project
+        .write("public/index.html", links("/store?id=about /store /offer /old.html /jobs /de /About/"))
+        .write("public/about.html", "<p>About us.")
+        .write("public/old.html", "<p>Old news.")
+        .write("public/_redirects", "/store id=:id /:id\n/offer /about 302 Country=nz\n/old.html /none 301!\n")
+        .write("netlify.toml", netlify);
+    let ran = audit(&project, &["--url", BASE, "--no-external"]).exits(1);
+    assert_eq!(found(&ran), ["/de", "/offer", "/old.html", "/store"].map(|to| format!("dead-link / {to}")));
+}
+
+#[test]
+fn an_error_page_has_no_address_of_its_own() {
+    let project = Project::new();
+    let head = format!("<link rel=canonical href={BASE}404/><base href=/>");
+    project.write("public/index.html", "<p>Home.").write("public/404.html", head + &links("#sorry /lost"));
+    assert_eq!(found(&audit(&project, &["--url", BASE]).exits(1)), ["dead-link /404.html /lost"]);
+}
+
+#[test]
+fn a_link_to_the_authors_preview_is_dead_if_the_site_has_its_path() {
+    let (project, preview) = (Project::new(), ScriptedHost::empty());
+    preview.set_table(toml::toml! { "/*" = "The preview." });
+    let [own, other] = ["/setup.html", "/admin"].map(|path| preview.url(path));
+    project.write("public/index.html", links(&format!("{own} {other}"))).write("public/setup.html", "<p>Setup.");
+    let ran = audit(&project, &["--url", BASE]).exits(1);
+    assert_eq!(found(&ran), [format!("dead-link / {own}")]);
+    assert_eq!(ran.json()["findings"][0]["occurrences"][0]["fix"], "/setup.html");
+    assert!(unverified(&ran.json()).contains(&other));
+}

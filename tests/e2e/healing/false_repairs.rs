@@ -44,7 +44,8 @@ fn a_catch_all_a_login_or_a_page_in_place_of_a_file_is_no_move() {
     let kept = links(&other.origin, &["/kb/12345/reset-the-pump", "/manual.pdf", "/minutes", "/app"])
         + &format!("![A boat]({0}/photo) ![A rope]({0}/img/rope.png)\n\n", other.origin);
     blog.post("a", &(kept.clone() + &links(&other.origin, &["/faq/123/sails", "/old"]))).sweep();
-    assert_eq!(blog.heal(), ["healed moved-link: /a/"]);
+    // The photo that has become a page is dead.
+    assert_eq!(blog.heal(), ["blocked dead-link: /a/", "healed moved-link: /a/"]);
     assert_eq!(blog.source("a"), kept + &links(&other.origin, &["/faq/123/reefing", "/new?x=%7B%7B%key%%7D%7D"]));
 }
 
@@ -70,8 +71,9 @@ fn the_sites_own_catch_all_and_its_redirect_to_a_parked_domain_are_no_moves() {
         format!("url = '{}'\n{settings}\nheal.archive-api = '{}'", site.origin, site.url("/api")),
     );
     let ran = project.run(&["sweep", "--format", "json"]);
-    assert_eq!(ran.findings(), ["moved-link /more"]);
-    let moved = ran.json()["findings"][0]["occurrences"].as_array().unwrap().clone();
+    assert_eq!(ran.findings(), ["dead-link /more", "moved-link /more"]);
+    assert_eq!(ran.json()["findings"][0]["occurrences"][0]["target"], json!(site.url("/pic.png")));
+    let moved = ran.json()["findings"][1]["occurrences"].as_array().unwrap().clone();
     assert_eq!((moved.len(), &moved[0]["target"]), (1, &json!(site.url("/news"))));
     let message = project.bug("dead-link: /")["occurrences"][0]["message"].to_string();
     assert!(message.contains("probably gone: a parked domain"), "{message}");

@@ -54,3 +54,12 @@ fn exclusions_accepted_statuses_and_remaps_hold() {
     assert_eq!((report["unverified"].to_string(), host.requests("/gone").len()), ("[]".into(), 0));
     assert_eq!(report["notices"].to_string(), r#"["In `exclude`, nothing matched `/idle`."]"#);
 }
+
+#[test]
+fn a_list_of_terms_in_one_string_is_named() {
+    let project = Project::new();
+    let config = "url = 'https://example.com'\n[[vocabulary]]\nuse = 'email'\ninstead-of = 'e-mail; e mail'\n";
+    project.write("sitemend.toml", config).write("post.md", "Send an e-mail.\n");
+    let ran = project.run(&["lint", "post.md", "--url", "/post/"]).exits(0);
+    assert!(ran.stdout.contains(r#"write `instead-of = ["e-mail", "e mail"]`"#), "{}", ran.stdout);
+}

@@ -178,7 +178,7 @@ fn a_themes_file_is_named_with_its_editor() {
     let folder = site.folder().join("wp-content/themes/own");
     std::fs::create_dir(&folder).unwrap();
     std::fs::write(folder.join("style.css"), "/* Theme Name: Own */").unwrap();
-    let page = "<!doctype html><title>Own</title><?php wp_head(); $secret = '<a href=\"/hidden/\">'; ?><p>Welcome. <a href=\"/lost/\">Lost</a>";
+    let page = "<!doctype html><title>Own<?php wp_title(); ?></title><?php wp_head(); $secret = '<a href=\"/hidden/\">'; ?><p>Welcome. <a href=\"/lost/\">Lost</a>";
     std::fs::write(folder.join("index.php"), page).unwrap();
     site.php("return [update_option('template', 'own'), update_option('stylesheet', 'own')];");
     let project = project(&site, "editor", "heal", "");

@@ -1,6 +1,7 @@
 //! Real Chrome, on sites that exist only behind [`BrowserNetwork`].
 
 mod crash_recovery;
+mod link_extraction;
 mod network_isolation;
 mod waiting_for_content;
 

@@ -176,6 +176,8 @@ mod tests {
             ("<p>cafÃ©&#8217;s <code>Ã©</code> Ã©tÃ©", "<p>café&#8217;s <code>Ã©</code> été"),
             ("<p>a &amp;amp;amp; b &amp;#8217; &amp;lt;i&amp;gt; AT&amp;amp;T;", "<p>a &amp; b ’ &lt;i&gt; AT&amp;T;"),
             ("<p>Caf&amp;eacute; &amp;amp; bar, déjà &amp;agrave; Nice", "<p>Café &amp; bar, déjà à Nice"),
+            ("<p>Grip\u{e2}\"\u{a2} for 5 \u{e2}'\u{ac}, ESPA\u{c3}'A, c\u{c5}\"ur", "<p>Grip™ for 5 €, ESPAÑA, cœur"),
+            ("<p>JOS&amp;EACUTE; IT&amp;RSQUO;S R&amp;AND;D", "<p>JOSÉ IT’S R&amp;AND;D"),
             ("<meta name=description content=\"&amp;quot;a\">", "<meta name=description content=\"&quot;a\">"),
         ] {
             assert_eq!(repaired(html), expected);
@@ -209,6 +211,7 @@ mod tests {
     #[test]
     fn what_no_reader_sees_and_what_is_an_example_pass() {
         for html in [
+            "<p>\"IRMÃ\" and MAÇÃ'S, the letter \"â\"– and \"Å\"",
             "<pre>Ã©</pre><script>'Ã©'</script><!-- Ã© --><p hidden>Ã©</p><a href=/Ã© data-x=Ã©>a</a><textarea>Ã©</textarea>",
             "<p>AT&amp;T; R&amp;D; ?a=1&amp;copy=2 &amp;notit;",
             "<p>The entity for it is &amp;copy;.<p>Write “&amp;lt;” there.<table><tr><td>&amp;gt;</table>",

@@ -1,6 +1,7 @@
 //! Which attributes of which elements are links, and of what kind.
 
-use crate::links::LinkKind;
+use serde::{Deserialize, Serialize};
+
 use crate::tree::tags;
 use crate::{Element, Page};
 
@@ -37,6 +38,29 @@ const PREVIEW_IMAGES: [&str; 6] = [
 const PREVIEW_MEDIA: [&str; 6] =
     ["og:video", "og:video:url", "og:video:secure_url", "og:audio", "og:audio:url", "og:audio:secure_url"];
 const IMAGE_ENDINGS: [&str; 7] = ["avif", "gif", "jpeg", "jpg", "png", "svg", "webp"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum LinkKind {
+    /// `<a>` or `<area>`.
+    Anchor,
+    Frame,
+    /// `<meta http-equiv="refresh">`.
+    Refresh,
+    /// A canonical, a translation, a feed, a cited source: a document that this one points to.
+    Related,
+    Stylesheet,
+    Script,
+    Image,
+    /// Media, fonts, icons and whatever else a page loads.
+    Asset,
+}
+
+impl LinkKind {
+    /// Whether it may lead to another page.
+    pub fn is_document(self) -> bool {
+        matches!(self, Self::Anchor | Self::Frame | Self::Refresh | Self::Related)
+    }
+}
 
 /// Returns the kind of link that the attribute makes, if it makes one.
 pub(crate) fn kind_of(element: Element, attribute: &str, value: &str) -> Option<LinkKind> {
