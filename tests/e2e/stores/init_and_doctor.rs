@@ -93,7 +93,7 @@ fn init_takes_the_address_from_the_config_of_a_project() {
         ),
     ] {
         let project = Project::new();
-        let ran = project.write(file, &config.replace("ORIGIN", &host.origin)).run(&["init"]).exits(0);
+        let ran = project.write(file, config.replace("ORIGIN", &host.origin)).run(&["init"]).exits(0);
         assert!(ran.stdout.contains(&format!("for {address}, made with {generator}.")), "{}", ran.stdout);
         let root = file.split_once('/').map(|(folder, _)| format!("root = \"{folder}\""));
         assert!(root.is_none_or(|root| project.read("sitemend.toml").contains(&root)), "{generator}");
