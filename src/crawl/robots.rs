@@ -1,9 +1,11 @@
 //! robots.txt, as RFC 9309 reads it, with the `Sitemap` and `Crawl-delay` extensions.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use rustc_hash::FxHashMap;
 use sitemend_base::error::UserError;
 use sitemend_page::charset::decode_plain;
 use url::{Position, Url};
@@ -17,8 +19,10 @@ const TOKEN: &str = "sitemend";
 
 #[derive(Debug, Default)]
 pub struct Robots {
-    /// The rules, longest first and `Allow` first among equals, so that the first match decides.
-    rules: Vec<RobotsRule>,
+    /// The rules, by the part before their first `*` or `$`. An address is tried only on those that it starts like.
+    rules: FxHashMap<String, Vec<RobotsRule>>,
+    /// The lengths of those parts.
+    start_lengths: BTreeSet<usize>,
     pub delay: Option<Duration>,
     pub sitemaps: Vec<String>,
 }
@@ -136,9 +140,13 @@ impl Robots {
                 _ => {}
             }
         }
-        let AgentGroup { mut rules, delay, .. } = if ours.exists { ours } else { anyones };
-        rules.sort_by_key(|rule| std::cmp::Reverse((rule.pattern.len(), rule.allow)));
-        Self { rules, delay: delay.map(|seconds| Duration::from_secs_f64(seconds.min(LONGEST_DELAY))), sitemaps }
+        let group = if ours.exists { ours } else { anyones };
+        let mut rules = FxHashMap::<String, Vec<RobotsRule>>::default();
+        for rule in group.rules {
+            rules.entry(rule.pattern.split(['*', '$']).next().unwrap_or_default().into()).or_default().push(rule);
+        }
+        let delay = group.delay.map(|seconds| Duration::from_secs_f64(seconds.min(LONGEST_DELAY)));
+        Self { start_lengths: rules.keys().map(String::len).collect(), rules, delay, sitemaps }
     }
 
     pub fn allows(&self, url: &Url) -> bool {
@@ -146,7 +154,10 @@ impl Robots {
             return true;
         }
         let path = normalize_path(&url[Position::BeforePath..Position::AfterQuery], false);
-        self.rules.iter().find(|rule| matches(&rule.pattern, &path)).is_none_or(|rule| rule.allow)
+        let alike = self.start_lengths.range(..=path.len()).filter_map(|&length| self.rules.get(&path[..length]));
+        let matching = alike.flatten().filter(|rule| matches(&rule.pattern, &path));
+        // The longest rule decides, and `Allow` wins among equals.
+        matching.map(|rule| (rule.pattern.len(), rule.allow)).max().is_none_or(|(_, allow)| allow)
     }
 }
 

@@ -15,6 +15,7 @@ pub mod embedded;
 pub mod examples;
 pub mod findings;
 mod https_upgrade;
+mod ignore_index;
 pub mod link_move;
 mod occurrence;
 pub mod rule_file;

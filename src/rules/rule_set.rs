@@ -9,9 +9,10 @@ use url::Url;
 
 use crate::builtin::{RuleContext, vocab_drift};
 use crate::findings::{self, Finding, Occurrence};
+use crate::ignore_index::IgnoreIndex;
 use crate::rule_file::Rule;
 use crate::settings::RuleSettings;
-use crate::settings::selection::IgnoreEntry;
+use crate::settings::selection::{IgnoreEntry, IgnoreSubject};
 use crate::settings::source_of_truth::SourceOfTruth;
 use crate::settings::vocabulary::VocabularyEntry;
 use crate::{RuleFacts, RuleOutcome, SelfLinkPolicy, Slug, declarative, https_upgrade};
@@ -21,6 +22,7 @@ pub struct RuleSet {
     rules: Vec<Rule>,
     pub(crate) settings: RuleSettings,
     vocabulary: vocab_drift::Vocabulary,
+    ignore_index: IgnoreIndex,
     /// Whether absolute self-links are usual. A worker takes this from its sweep, as it is not told the site's `[cms]`.
     pub self_links: SelfLinkPolicy,
 }
@@ -28,7 +30,8 @@ pub struct RuleSet {
 impl RuleSet {
     pub fn new(rules: Vec<Rule>, settings: RuleSettings) -> Result<Self> {
         let vocabulary = vocab_drift::Vocabulary::new(&settings.vocabulary)?;
-        Ok(Self { rules, vocabulary, self_links: SelfLinkPolicy::of(&settings), settings })
+        let ignore_index = IgnoreIndex::new(&settings.rules.ignore);
+        Ok(Self { rules, vocabulary, ignore_index, self_links: SelfLinkPolicy::of(&settings), settings })
     }
 
     /// Returns the rule, if it is on.
@@ -120,7 +123,12 @@ impl RuleSet {
 
     /// Whether `[rules] ignore` leaves this occurrence out. [`Self::check_all`] has asked already.
     pub fn ignores(&self, slug: &Slug, page: &Url, occurrence: &Occurrence, facts: &RuleFacts) -> bool {
-        let covering = self.ignore_entries().iter().filter(|ignore| ignore.covers(slug, page, occurrence, facts));
+        if self.ignore_entries().is_empty() {
+            return false;
+        }
+        let subject = IgnoreSubject::of(occurrence, facts);
+        let candidates = self.ignore_index.candidates(&subject).map(|place| &self.ignore_entries()[place]);
+        let covering = candidates.filter(|ignore| ignore.covers(slug, page, &subject, facts));
         covering.inspect(|ignore| ignore.usage.set()).count() > 0
     }
 

@@ -159,7 +159,7 @@ fn summarize(state: &mut CrawlState) -> ReportSummary {
         }
     }
     let max_pages = state.context.config.crawl.max_pages.get();
-    if unvisited > 0 && state.counts.pages >= max_pages {
+    if unvisited > 0 && (state.counts.pages >= max_pages || state.counts.listed > max_pages) {
         let (pages, left) = (count(max_pages, "page"), count(unvisited, "link"));
         state.mark_incomplete(format!("Stopped at {pages}, with {left} not followed. Raise --max-pages to go on."));
     }

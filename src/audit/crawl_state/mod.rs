@@ -72,6 +72,8 @@ pub(crate) struct CrawlCounts {
     pub pages: usize,
     pub rendered: usize,
     pub stylesheets: usize,
+    /// How many addresses that only a sitemap names have had their turn.
+    pub listed: usize,
     /// How many addresses on other hosts were not requested, as they answered lately.
     pub cached_external: usize,
 }
@@ -228,10 +230,19 @@ impl CrawlState {
 
     /// Starts the next job that the frontier has room for. Its slot must be released when it has ended.
     pub(crate) fn next_job(&mut self) -> Option<(FetchJob, FrontierSlot)> {
-        let pages_left = self.context.config.crawl.max_pages.get().saturating_sub(self.counts.pages);
+        let max_pages = self.context.config.crawl.max_pages.get();
+        let pages_left = max_pages.saturating_sub(self.counts.pages);
         loop {
             let (id, slot) = self.frontier.pop(pages_left)?;
             let node = &mut self.graph[id];
+            // A sitemap's dead entries cost none of the page budget, and there may be thousands.
+            if slot == FrontierSlot::Site(SiteQueue::Listed) && matches!(node.state, UrlState::Idle) {
+                self.counts.listed += 1;
+                if self.counts.listed > max_pages {
+                    self.frontier.release(slot);
+                    continue;
+                }
+            }
             if node.state.is_unrequested()
                 && let Some(to) = self.session_ids.earlier_twin(id, &node.address)
             {

@@ -32,8 +32,11 @@ pub(crate) fn open_bug(id: u64, finding: &Finding, filing: &FilingContext) -> Bu
 pub(crate) fn record_recurrence(mut bug: Bug, finding: &Finding, filing: &FilingContext) -> Bug {
     let arrived = record_occurrences(&mut bug, finding, filing);
     bug.recurrences += 1;
-    let text = format!("recurrence {}: seen again by run {}: {}", bug.recurrences, filing.run, finding.detail);
-    bug.add_note(NoteKind::Recurrence, &text);
+    // The count and `seen` tell of the others.
+    if bug.recurrences == 1 || !arrived.is_empty() {
+        let text = format!("recurrence {}: seen again by run {}: {}", bug.recurrences, filing.run, finding.detail);
+        bug.add_note(NoteKind::Recurrence, &text);
+    }
     let reopens = arrived.iter().filter_map(|key| bug.occurrence(key)).any(|tracked| !tracked.is_ignored());
     if reopens && bug.status != BugStatus::Todo && !bug.halts_writes {
         bug.set_status(BugStatus::Todo, "reopened, for an occurrence that is new or has come back");

@@ -6,7 +6,7 @@ use super::verify_markdown::{IntendedChange, first_verified};
 use crate::edit::protected_text::ends_in_template_tag;
 use crate::edit::{Edit, EditResult, html, minimal, rst};
 use crate::span::shift;
-use crate::{Element, Link, LinkKind, Page, edit, entities};
+use crate::{Element, Link, LinkKind, Notation, Page, edit, entities};
 
 pub(super) fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     let old = &page.text[range.clone()];
@@ -116,6 +116,12 @@ pub(super) fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
         return Err("it is a bare address, which many generators show as text and do not link".into());
     }
     let (span, source) = (link.span.clone(), page.source.as_str());
+    // Rendering a long table twice for each of its links would cost the square of its length.
+    let is_in_brackets = ["[", "!["].iter().any(|start| source[element.start_tag()].starts_with(start));
+    let is_written_plainly = link.notation == Notation::Address && source[span.clone()] == *value;
+    if is_in_brackets && is_written_plainly && value != new && [value, new].into_iter().all(has_no_markup) {
+        return Ok(vec![minimal(source, span, new)]);
+    }
     let escaped = |special: &[char]| {
         new.chars().flat_map(|c| special.contains(&c).then_some('\\').into_iter().chain([c])).collect::<String>()
     };
@@ -131,6 +137,12 @@ pub(super) fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
         return first_verified(page, change, addresses.into_iter().map(inline));
     }
     first_verified(page, change, addresses.iter().map(|address| vec![minimal(source, span.clone(), address)]))
+}
+
+/// Whether no character of a link's destination can mean anything to Markdown.
+fn has_no_markup(address: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/.:#?=%-_".contains(&byte);
+    address.starts_with(|c: char| c.is_ascii_alphanumeric() || "/.#".contains(c)) && address.bytes().all(is_plain)
 }
 
 pub(super) fn unlink(page: &Page, link: &Link) -> EditResult {

@@ -55,13 +55,34 @@ pub struct IgnoreEntry {
     pub usage: UsageMark,
 }
 
+/// What an entry's `target` is matched against.
+pub(crate) enum IgnoreSubject<'a> {
+    OwnAddress(Url),
+    OtherAddress(Url),
+    Text(&'a str),
+}
+
+impl<'a> IgnoreSubject<'a> {
+    pub(crate) fn of(occurrence: &'a Occurrence, facts: &RuleFacts) -> Self {
+        match occurrence.target.as_deref().and_then(|target| Url::parse(target).ok()) {
+            Some(target) if SiteScope::around(&facts.site).is_own_host(&target) => Self::OwnAddress(target),
+            Some(target) => Self::OtherAddress(target),
+            None => Self::Text(&occurrence.key),
+        }
+    }
+
+    fn is_named_by(&self, patterns: &UrlPatterns) -> bool {
+        match self {
+            Self::OwnAddress(target) => patterns.matches(target),
+            Self::OtherAddress(target) => patterns.matches_external(target),
+            Self::Text(text) => patterns.matches_text(text),
+        }
+    }
+}
+
 impl IgnoreEntry {
-    pub fn covers(&self, rule: &Slug, page: &Url, occurrence: &Occurrence, facts: &RuleFacts) -> bool {
-        let names_target = || match occurrence.target.as_deref().and_then(|target| Url::parse(target).ok()) {
-            Some(target) if SiteScope::around(&facts.site).is_own_host(&target) => self.target.matches(&target),
-            Some(target) => self.target.matches_external(&target),
-            None => self.target.matches_text(&occurrence.key),
-        };
+    pub(crate) fn covers(&self, rule: &Slug, page: &Url, subject: &IgnoreSubject, facts: &RuleFacts) -> bool {
+        let names_target = || subject.is_named_by(&self.target);
         self.rule.as_ref().is_none_or(|own| own == rule)
             && !facts.now.is_some_and(|now| self.has_expired(now))
             && self.page.is_empty_or_matches(page)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use sitemend_base::document::DocumentId;
 use sitemend_evidence::moves::SourceAddress;
@@ -17,12 +17,15 @@ use super::source_file::{SourceFile, SourceFormat, read_start};
 use crate::page_match::PageMatcher;
 use crate::{AddressClaim, StoreError, StoreResult};
 
+/// For so long after a walk, a page's source is found without another. A heal asks for thousands in a row.
+const WALK_HOLDS: Duration = Duration::from_secs(5);
+
 pub(super) struct SourceIndex {
     pub root: PathBuf,
     pub site: Url,
-    /// The files, by their path below the root. Each question walks the folder anew, but reads only the files that have
-    /// changed.
+    /// The files, by their path below the root. A new walk of the folder reads only the files that have changed.
     entries: Mutex<BTreeMap<String, IndexedFile>>,
+    last_walk: Mutex<Option<Instant>>,
 }
 
 struct IndexedFile {
@@ -37,7 +40,7 @@ struct IndexedFile {
 
 impl SourceIndex {
     pub(super) fn new(root: PathBuf, site: Url) -> Self {
-        Self { root, site, entries: Mutex::default() }
+        Self { root, site, entries: Mutex::default(), last_walk: Mutex::default() }
     }
 
     pub(super) fn addresses(&self) -> StoreResult<Vec<(PathBuf, Url)>> {
@@ -60,16 +63,16 @@ impl SourceIndex {
 
     pub(super) fn locate(&self, shown: &PageMatcher) -> StoreResult<DocumentId> {
         let wanted = self.routes_of(&shown.url);
-        let (exact, guesses) = self.with_entries(|entries| {
-            let published = || pages(entries).filter(|(_, entry, _)| !entry.is_draft);
-            let having = |route: &NormalizedPath| -> Vec<String> {
-                published().filter(|(.., routes)| routes.has(route)).map(|(path, ..)| path.clone()).collect()
-            };
-            let exact = wanted.iter().map(having).find(|found| !found.is_empty());
+        let search = |entries: &BTreeMap<String, IndexedFile>| {
+            let published = pages(entries).filter(|(_, entry, _)| !entry.is_draft);
             let guesses =
-                published().filter_map(|(path, _, routes)| Some((routes.pattern_fit(&wanted[0])?, path.clone())));
-            (exact, guesses.collect::<Vec<_>>())
-        })?;
+                published.filter_map(|(path, _, routes)| Some((routes.pattern_fit(&wanted[0])?, path.clone())));
+            (sources_at(entries, &wanted), guesses.collect::<Vec<_>>())
+        };
+        let (exact, guesses) = match self.lately_seen_source(&wanted) {
+            Some(path) => (Some(vec![path]), Vec::new()),
+            None => self.with_entries(search)?,
+        };
         let mut found = exact
             .unwrap_or_else(|| if wanted[0].is_listing() { Vec::new() } else { self.best_guesses(&guesses, shown) });
         let mut files = HashSet::new();
@@ -86,6 +89,15 @@ impl SourceIndex {
                 Err(StoreError::refused(cause).help("Repair it by hand, or remove the file that is not in use."))
             }
         }
+    }
+
+    /// Returns the one file that a recent walk found at the address, if that file has not changed since.
+    fn lately_seen_source(&self, wanted: &[NormalizedPath]) -> Option<String> {
+        sitemend_base::locked(&self.last_walk).filter(|ended| ended.elapsed() < WALK_HOLDS)?;
+        let entries = sitemend_base::locked(&self.entries);
+        let [path] = <[String; 1]>::try_from(sources_at(&entries, wanted)?).ok()?;
+        let about = self.root.join(&path).metadata().ok()?;
+        (entries[&path].stamp == (about.len(), about.modified().ok())).then_some(path)
     }
 
     /// Picks the files whose words the page shows and whose paths fit best. Each guess is a fit and a path.
@@ -172,6 +184,7 @@ impl SourceIndex {
     fn with_entries<T>(&self, answer: impl FnOnce(&BTreeMap<String, IndexedFile>) -> T) -> StoreResult<T> {
         let mut entries = sitemend_base::locked(&self.entries);
         let mut known = std::mem::take(&mut *entries);
+        sitemend_base::locked(&self.last_walk).take();
         let project = GeneratorKind::of_project(&self.root);
         let unreadable = |cause: &dyn std::fmt::Display| {
             StoreError::setup(format!("cannot list the sources in {}: {cause}", self.root.display()))
@@ -191,6 +204,7 @@ impl SourceIndex {
                 return Err(unreadable(&format!("it has more than {MAX_FILES} files")));
             }
         }
+        *sitemend_base::locked(&self.last_walk) = Some(Instant::now());
         Ok(answer(&entries))
     }
 }
@@ -220,6 +234,15 @@ pub(crate) fn address_by_convention(path: &str, project: Option<&GeneratorKind>,
         Some(_) => SourceRoutes::of(path, &FrontMatter::of(text).unwrap_or_default()).address,
         None => path.into(),
     }
+}
+
+/// Returns the published sources of the first of these paths that has any.
+fn sources_at(entries: &BTreeMap<String, IndexedFile>, wanted: &[NormalizedPath]) -> Option<Vec<String>> {
+    let having = |route: &NormalizedPath| -> Vec<String> {
+        let found = pages(entries).filter(|(_, entry, routes)| !entry.is_draft && routes.has(route));
+        found.map(|(path, ..)| path.clone()).collect()
+    };
+    wanted.iter().map(having).find(|found| !found.is_empty())
 }
 
 fn pages(entries: &BTreeMap<String, IndexedFile>) -> impl Iterator<Item = (&String, &IndexedFile, &SourceRoutes)> {

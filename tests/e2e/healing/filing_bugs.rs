@@ -20,6 +20,8 @@ fn one_page_and_rule_are_one_bug_that_recurs_resolves_and_reopens() {
         (&"/a/".into(), &"dead-link".into(), &"todo".into(), &1.into())
     );
     assert!(notes(&bug)[1].starts_with("recurrence 1"));
+    blog.sweep();
+    assert_eq!((&blog.bug(DEAD)["recurrences"], notes(&blog.bug(DEAD)).len()), (&2.into(), 2));
 
     blog.post("a", "A café by the [other](/lost/).\n");
     assert_eq!(blog.sweep(), [0, 1, 1]);
