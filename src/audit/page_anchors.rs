@@ -42,8 +42,10 @@ fn forward_of(served: &Page) -> Option<Forward> {
         script.attribute("src").is_none()
             && code.len() < FORWARDING_SCRIPT_BYTES
             && !regex!(r"#\w|\[|\bif\b|\bswitch\b").is_match(code)
+            // A script that takes the fragment apart must also put it back.
+            && (!code.contains("hash.") || regex!(r##"["']#["']"##).is_match(code))
     };
-    let is_at_once = served.element(link.element).attribute("content")?.trim_start().starts_with('0');
+    let is_at_once = regex!(r"^\s*0+[^0-9]").is_match(served.element(link.element).attribute("content")?);
     let names_target = |script: Element| script.inner_source().contains(served.written_address(link));
     let is_certain = is_at_once && served.elements_named(&["script"]).all(names_target);
     (link.fragment.is_none() && served.elements_named(&["script"]).all(only_forwards))

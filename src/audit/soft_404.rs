@@ -98,7 +98,7 @@ impl Soft404 {
             && fetched.url.query().is_some() == to.query().is_some()
             && fetched.url.fragment() == to.fragment()
             // A switch of currency or language does its work by a cookie.
-            && fetched.redirect_cookies.iter().all(|name| cookies.contains(name));
+            && fetched.redirect_cookies.iter().all(|name| cookies.contains(name) && !is_named_as_switch(requested));
         let leads_inward = to.path().to_lowercase().starts_with(requested.path().to_lowercase().trim_end_matches('/'));
         (is_like_probe && !leads_inward && !is_front_page(requested)).then(|| name_of(&fetched.url))
     }
@@ -128,6 +128,10 @@ impl CatchAllPage {
         };
         self.rendered.get_or_init(learn).await.as_ref().is_some_and(|known| known.matches(rendered))
     }
+}
+
+fn is_named_as_switch(url: &Url) -> bool {
+    regex::regex!(r"(?i-u)\b(currency|lang|language|locale|region|set|switch|theme)\b").is_match(name_of(url))
 }
 
 /// `/`, `/index.php`, `/home` and `/de/` all rightly lead to the front page.

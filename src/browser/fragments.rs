@@ -33,7 +33,7 @@ struct Reaction {
     scroll: String,
     /// Whether the fragment names an element by now.
     has_target: bool,
-    /// A hash of the text that is shown.
+    /// A hash of the text and the pictures that are shown.
     text: f64,
     #[serde(skip)]
     moves_to: Option<Url>,

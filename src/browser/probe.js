@@ -218,12 +218,18 @@
     return new URLSearchParams(`name=${fragment.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("name") ?? "";
   }
 
+  /** A hash of the words and the pictures. Numbers are left out, as they tick. */
+  function shown() {
+    const words = (document.body?.innerText ?? "").replace(/\d/g, "");
+    return hash(0, [words, ...[...document.images].map((image) => image.src)].join());
+  }
+
   function reaction() {
     const boxes = [...document.querySelectorAll("*")].filter((element) => element.scrollTop > 0);
     return {
       scroll: [scrolledTo?.outerHTML.slice(0, ONE_LINE), ...boxes.map((box) => Math.round(box.scrollTop / 50))].join(),
       hasTarget: document.getElementById(decoded(location.hash.slice(1))) !== null,
-      text: hash(0, (document.body?.innerText ?? "").replace(/\d/g, "")),
+      text: shown(),
     };
   }
 
@@ -249,13 +255,15 @@
       const link = links.find(({ href }) => href === `${here}#${fragment}`);
       lookups.length = 0;
       errors.clear();
+      const before = shown();
       const isPrevented = link?.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true })) === false;
-      if (isPrevented) await drawn().then(drawn);
+      if (link) await drawn().then(drawn);
       const name = decoded(fragment);
-      const sought = lookups.filter(([wanted]) => wanted === name || wanted.includes(`#${name}`) && !wanted.includes("href"));
+      const sought = lookups.filter(([wanted]) => wanted.includes(name) && !wanted.includes("href"));
+      const isMissed = sought.length > 0 && !sought.some(([, isFound]) => isFound);
       // A request that the listener sends fails later, for want of a network.
       const hasThrown = [...errors].some((error) => !error.includes("in promise"));
-      handled.push(isPrevented && !hasThrown && (sought.length === 0 || sought.some(([, isFound]) => isFound)));
+      handled.push((isPrevented && !hasThrown && !isMissed) || (link !== undefined && shown() !== before));
     }
     return handled;
   }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use cookie_store::Cookie;
 use reqwest::header::{HeaderMap, HeaderValue, REFERER, SET_COOKIE};
+use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_page::ReferrerPolicy;
 use url::Url;
 
@@ -26,6 +27,12 @@ pub struct LinkSource {
 }
 
 impl LinkSource {
+    /// Whether a server is likely to answer a reader from either page in the same way.
+    pub fn is_alike(&self, other: &Self) -> bool {
+        let [own, theirs] = [self, other].map(|one| (one.cookies.names, one.policy == ReferrerPolicy::NoReferrer));
+        own == theirs
+    }
+
     pub(crate) fn add_referrer(&self, url: &Url, headers: &mut HeaderMap) {
         let referrer = self.policy.referrer(&self.page, url).and_then(|text| HeaderValue::try_from(text).ok());
         headers.extend(referrer.map(|value| (REFERER, value)));
@@ -34,7 +41,7 @@ impl LinkSource {
 
 impl Crawler {
     pub(crate) fn add_site_cookies(&self, cookies: &SiteCookies, url: &Url, headers: &mut HeaderMap) {
-        if let Some(jar) = cookies.0.as_ref().filter(|_| self.scope.is_own_origin(url)) {
+        if let Some(jar) = cookies.jar.as_ref().filter(|_| self.scope.is_own_origin(url)) {
             add_cookies(headers, cookie_header(jar, url).as_bytes());
         }
     }
@@ -47,10 +54,11 @@ impl Crawler {
             if self.may_be_login_cookie(cookie.name()) {
                 continue;
             }
-            let jar = Arc::make_mut(cookies.0.get_or_insert_default());
+            let jar = Arc::make_mut(cookies.jar.get_or_insert_default());
             if jar.iter_any().count() < MAX_COOKIES {
                 // A browser drops a cookie for another domain too.
                 let _ = jar.insert(cookie.into_owned(), url);
+                cookies.names = jar.iter_unexpired().fold(0, |hash, cookie| hash ^ fingerprint_of(cookie.name()));
             }
         }
     }
@@ -60,7 +68,7 @@ impl Crawler {
         if !headers.contains_key(REFERER) || self.scope.is_own_host(url) {
             return;
         }
-        let is_public = self.is_site_public.get_or_init(|| self.http.is_public(self.scope.root()));
+        let is_public = self.is_site_public.get_or_init(|| self.http.is_known_public(self.scope.root()));
         if self.is_logged_in() || self.has_login_journey() || self.http.has_site_credentials() || !*is_public.await {
             headers.remove(REFERER);
         }

@@ -50,7 +50,9 @@ impl HttpResponse {
     /// Whether the body itself is a page. A script or a picture is often labelled as one, and works all the same.
     pub fn has_html_body(&self) -> bool {
         let tags = ["<!doctype html", "<html", "<head", "<body", "<title", "<meta", "<script", "<div", "<h1", "<p>"];
-        self.is_html() && self.starts_with(&tags)
+        let is_after_preamble =
+            regex::bytes::regex!(r"(?is-u)\A\s*(<\?xml.*?>\s*|<!--.*?-->\s*)+<(!doctype html|html)");
+        self.is_html() && (self.starts_with(&tags) || is_after_preamble.is_match(&self.body))
     }
 
     fn starts_with(&self, tags: &[&str]) -> bool {

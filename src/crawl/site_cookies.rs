@@ -6,7 +6,11 @@ use cookie_store::CookieStore;
 
 /// The cookies that the site has set on the way to a page.
 #[derive(Clone, Default)]
-pub struct SiteCookies(pub(crate) Option<Arc<CookieStore>>);
+pub struct SiteCookies {
+    pub(crate) jar: Option<Arc<CookieStore>>,
+    /// A hash of their names.
+    pub(crate) names: u64,
+}
 
 /// A cookie may be a secret.
 impl std::fmt::Debug for SiteCookies {

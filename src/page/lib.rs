@@ -158,7 +158,11 @@ impl Page {
         let is_css = has_type("text/css");
         let syntax = if is_css { Syntax::Css } else { Syntax::Html };
         let decode = if is_css { charset::decode_css } else { charset::decode_html };
-        let decoded = decode(bytes, content_type);
+        // XML takes no charset from a `<meta>`.
+        let is_utf_8_xml = has_type("application/xhtml+xml")
+            && content_type.is_some_and(|value| !value.contains('='))
+            && str::from_utf8(bytes).is_ok();
+        let decoded = decode(bytes, if is_utf_8_xml { Some("text/html; charset=utf-8") } else { content_type });
         let markup = if has_type("application/xhtml+xml") { Markup::Xml } else { Markup::Plain };
         let mut page = Self::read(url, decoded.text, syntax, Dialect::default(), decoded.encoding, &[], markup)?;
         page.misdeclared = decoded.misdeclared;

@@ -24,6 +24,8 @@ pub(crate) const LINK_ATTRIBUTES: &[&str] = &[
     "data-lazy-src",
     "data-lazy-srcset",
     "data-original",
+    "data-lazy",
+    "data-bg",
 ];
 
 /// The properties that name the picture which is shown where the page is shared or pinned.
@@ -78,6 +80,8 @@ pub(crate) fn kind_of(element: Element, attribute: &str, value: &str) -> Option<
         ("cite", "blockquote" | "q" | "del" | "ins") | ("longdesc", "img") if is_address(value) => Related,
         ("content", "meta") => kind_of_meta_element(element, value)?,
         (_, "img" | "source") if attribute.starts_with("data-") && is_lazy_image(element, attribute, value) => Image,
+        ("data-bg", _) if has_image_ending(value) && is_lazy_image(element, attribute, value) => Image,
+        ("data-src", "iframe") if is_lazy_image(element, attribute, value) => Frame,
         _ => return None,
     })
 }
@@ -118,11 +122,12 @@ fn kind_of_meta_element(meta: Element, content: &str) -> Option<LinkKind> {
     }
 }
 
-/// Whether a script will load the value as it stands. Some scripts fill in a width, or take the value for a name.
+/// Whether a script will load the value as it stands. Some scripts fill in a width, or put a folder before a name.
 fn is_lazy_image(image: Element, attribute: &str, value: &str) -> bool {
     let first = value.split_ascii_whitespace().next().unwrap_or_default();
     let is_loaded = image.attribute(if attribute.ends_with("srcset") { "srcset" } else { "src" }) == Some(value);
-    let is_plain = ["/", "http://", "https://"].iter().any(|start| first.starts_with(start)) || has_image_ending(first);
+    let is_plain = ["/", "http://", "https://"].iter().any(|start| first.starts_with(start))
+        || first.contains('/') && has_image_ending(first);
     is_plain && !is_loaded && !value.contains(['{', '$', '<', '[']) && !value.contains("%7B")
 }
 

@@ -118,9 +118,9 @@ pub(crate) fn collect(page: &mut Page) {
     if let Some(base) = base.and_then(|href| page.url.join(href).ok()).filter(|base| !base.cannot_be_a_base()) {
         page.base = base;
     }
-    let (links, targets, resolved, knows_all_symbols) = Default::default();
+    let (links, targets, resolved, is_without_scripts) = Default::default();
     let may_have_fallbacks = link_kinds::may_have_fallbacks(page);
-    let mut found = LinkCollector { page, links, targets, resolved, may_have_fallbacks, knows_all_symbols };
+    let mut found = LinkCollector { page, links, targets, resolved, may_have_fallbacks, is_without_scripts };
     if page.syntax == Syntax::Css {
         found.in_style_sheet(page.element(0), 0..page.source.len());
     }
@@ -143,7 +143,7 @@ struct LinkCollector<'p> {
     /// The target of each address seen so far. Most links repeat another but for the fragment, and resolving is costly.
     resolved: FxHashMap<Cow<'p, str>, Option<u32>>,
     may_have_fallbacks: bool,
-    knows_all_symbols: OnceCell<bool>,
+    is_without_scripts: OnceCell<bool>,
 }
 
 impl<'p> LinkCollector<'p> {
@@ -154,6 +154,7 @@ impl<'p> LinkCollector<'p> {
         if let Some(attribute) = LINK_ATTRIBUTES.iter().find(|known| **known == attribute)
             && element.is_effective_attribute(attribute, value)
             && !is_unused
+            && !(attribute.starts_with("data-") && has_own_source(element) && self.is_without_scripts())
         {
             self.in_attribute(element, attribute, value, kind);
         }
@@ -227,9 +228,15 @@ impl<'p> LinkCollector<'p> {
 
     /// Whether it is `<use href="#icon">`, on a page to which no theme or script can add that symbol.
     fn names_own_symbol(&self, link: &Link, fragment: Option<&str>) -> bool {
-        let page = self.page;
-        let knows_all = || page.tree.is_whole_document && page.base == page.url && !page.has_element(&["script"]);
-        fragment.is_some() && page.uses_symbol(link) && *self.knows_all_symbols.get_or_init(knows_all)
+        fragment.is_some()
+            && self.page.uses_symbol(link)
+            && self.page.base == self.page.url
+            && self.is_without_scripts()
+    }
+
+    /// A theme may add scripts to a document that is only a page's body.
+    fn is_without_scripts(&self) -> bool {
+        *self.is_without_scripts.get_or_init(|| self.page.tree.is_whole_document && !self.page.has_element(&["script"]))
     }
 
     fn resolve(&mut self, resource: &str, before_fragment: bool) -> Option<u32> {
@@ -246,6 +253,10 @@ impl<'p> LinkCollector<'p> {
         self.targets.push(url);
         Some(self.targets.len() as u32 - 1)
     }
+}
+
+fn has_own_source(element: Element) -> bool {
+    element.attribute("src").is_some_and(|source| !source.is_empty() && !source.starts_with("data:"))
 }
 
 /// Finds the addresses in a `srcset`. An address runs to the next white space, so a comma within one does not split it.
@@ -315,10 +326,13 @@ mod tests {
             ),
             ("<meta property=og:image content='Our logo'><meta property=og:image:type content=image/png>", vec![]),
             (
-                "<img src=/a data-src=/a><img data-src=b.JPG data-srcset='/c 1x, /d 2x'>",
-                vec!["/a", "/blog/b.JPG", "/c", "/d"],
+                "<img src=/a data-src=/a><img data-src=i/b.JPG data-srcset='/c 1x, /d 2x'>",
+                vec!["/a", "/blog/i/b.JPG", "/c", "/d"],
             ),
-            ("<img data-src=holder.js/100x80><img data-src=/a_{width}x.jpg><div data-src=/no>", vec![]),
+            (
+                "<img data-src=holder.js/100x80><img data-src=a.jpg><img data-src=/a_{width}x.jpg><div data-src=/no>",
+                vec![],
+            ),
             (
                 "<object data=/a><embed src=/no><a href=/b></a></object><object><embed src=/c></object>",
                 vec!["/a", "/b", "/c"],

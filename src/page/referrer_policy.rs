@@ -23,7 +23,7 @@ impl ReferrerPolicy {
     pub fn parse(list: &str) -> Option<Self> {
         list.rsplit(',').find_map(|name| {
             Some(match name.trim().to_ascii_lowercase().as_str() {
-                "no-referrer" | "never" => Self::NoReferrer,
+                "no-referrer" | "never" | "none" => Self::NoReferrer,
                 "no-referrer-when-downgrade" => Self::NoReferrerWhenDowngrade,
                 "same-origin" => Self::SameOrigin,
                 "origin" => Self::Origin,

@@ -6,8 +6,8 @@ pub(crate) mod pending_links;
 mod provisional_results;
 pub(crate) mod record_page;
 mod redirects;
+mod request_variants;
 mod sampling;
-mod spellings;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -29,8 +29,8 @@ use self::circuit_breaker::CircuitBreaker;
 use self::page_findings::PageFindings;
 use self::pending_links::PendingLinks;
 use self::redirects::SeenRedirects;
+use self::request_variants::RequestVariants;
 use self::sampling::Samples;
-use self::spellings::Spellings;
 use crate::context::AuditContext;
 use crate::cpu_pool;
 use crate::page_result::appearance::PageAppearance;
@@ -46,7 +46,7 @@ pub(crate) struct CrawlState {
     pub frontier: Frontier,
     traps: TrapDetector,
     session_ids: SessionIds,
-    spellings: Spellings,
+    variants: RequestVariants,
     /// The start page's cookies, for the addresses that no page has led to.
     from_start: Option<Arc<LinkSource>>,
     samples: Samples,
@@ -155,7 +155,7 @@ impl CrawlState {
             frontier: Frontier::new(requests + *cpu_pool::THREAD_COUNT),
             traps: TrapDetector::new(this_year),
             session_ids: SessionIds::default(),
-            spellings: Spellings::default(),
+            variants: RequestVariants::default(),
             from_start: None,
             samples: Samples::default(),
             embedded_files: EmbeddedFiles::default(),
@@ -246,7 +246,7 @@ impl CrawlState {
             if node.state.is_unrequested()
                 && let Some(to) = self.session_ids.earlier_twin(id, &node.address)
             {
-                node.state = UrlState::Moved { to, is_permanent: false, keeps_fragment: true };
+                node.state = UrlState::Moved { to, is_permanent: false, keeps_fragment: false };
             }
             if node.state.is_unrequested() {
                 // An answer from a target that was dead closes bugs.
@@ -261,8 +261,10 @@ impl CrawlState {
     pub(crate) fn start_job(&mut self, id: UrlId) -> FetchJob {
         let (budget, node) = (self.budget(), &mut self.graph[id]);
         node.state = UrlState::Requested;
-        let (url, written, started) = (node.url(), self.spellings.current(id), Instant::now());
-        let linked_from = node.linked_from.clone().or_else(|| self.from_start.clone());
+        let (url, variant, started) = (node.url(), self.variants.current(id), Instant::now());
+        let written = variant.and_then(|variant| Url::parse(&variant.written).ok());
+        let sources = [variant.and_then(|variant| variant.linked_from.as_ref()), node.linked_from.as_ref()];
+        let linked_from = sources.into_iter().flatten().chain(&self.from_start).next().cloned();
         let cookies = linked_from.as_ref().map(|source| source.cookies.clone()).unwrap_or_default();
         FetchJob { id, url, written, linked_from, cookies, roles: node.roles, trail: node.trail, started, budget }
     }
@@ -315,12 +317,12 @@ impl CrawlState {
         !failing.is_empty()
     }
 
-    /// Queues each dead address that pages write in another way too, and each page that was first met as an image or a
+    /// Queues each dead address that readers ask for in another way too, and each page that was first met as an image or a
     /// script. Returns false if there is none.
     pub(crate) fn queue_other_uses(&mut self) -> bool {
         let is_unread = |node: &UrlNode| node.roles.was_taken_for_file && node.roles.may_be_page();
         let mut again: Vec<UrlId> = self.graph.ids_where(|node| node.state.is_dead() || is_unread(node)).collect();
-        again.retain(|&id| std::mem::take(&mut self.graph[id].roles.was_taken_for_file) || self.spellings.advance(id));
+        again.retain(|&id| std::mem::take(&mut self.graph[id].roles.was_taken_for_file) || self.variants.advance(id));
         for &id in &again {
             self.enqueue(id, &self.graph[id].url());
         }
@@ -332,6 +334,9 @@ impl CrawlState {
         let node = &mut self.graph[id];
         if state.is_alive() && !(node.roles.is_unread_page || node.roles.embedded.is_some() || node.roles.is_sprite) {
             node.linked_from = None;
+        }
+        if state.is_alive() && !node.roles.was_taken_for_file {
+            self.variants.forget(id);
         }
         node.state = state;
     }

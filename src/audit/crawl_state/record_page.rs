@@ -189,7 +189,15 @@ impl CrawlState {
                 self.findings.linked_anchors.insert((id, fingerprint_of(&element_name(fragment))));
             }
 
-            self.spellings.add(id, &self.graph[id], link.target);
+            let node = &mut self.graph[id];
+            if node.state.is_unrequested() || node.state.is_dead() || matches!(node.state, UrlState::Requested) {
+                let policy = link.packed.referrer_policy;
+                let source = sources.entry(policy).or_insert_with(|| job.as_link_source(policy));
+                self.variants.add(id, node, link.target, source);
+                if node.state.is_unrequested() {
+                    node.linked_from.get_or_insert_with(|| source.clone());
+                }
+            }
             let is_deferred = origin != LinkOrigin::Written
                 && url.as_ref().is_some_and(|url| self.defer(job, links, origin, id, url));
             let is_navigable = matches!(kind, LinkKind::Anchor | LinkKind::Refresh);
@@ -200,10 +208,6 @@ impl CrawlState {
             node.roles.embedded = node.roles.embedded.or(needs_file.then_some(kind));
             let uses_symbol = kind == LinkKind::Image && needs_anchor;
             node.roles.is_sprite |= uses_symbol;
-            if node.linked_from.is_none() && node.state.is_unrequested() {
-                let policy = link.packed.referrer_policy;
-                node.linked_from = Some(sources.entry(policy).or_insert_with(|| job.as_link_source(policy)).clone());
-            }
             if let UrlState::Moved { to, .. } = node.state {
                 self.graph[to].roles.navigable |= is_navigable;
             } else if let UrlState::Idle = node.state

@@ -11,6 +11,7 @@ use super::page_outline::PageOutline;
 use crate::page_anchors::is_redirect_stub;
 use crate::renderer::Renderer;
 use crate::requests::{ONE_TRY, parse_response, unknown_address};
+use crate::soft_404::is_front_page;
 
 pub(super) const REASON: &str = "404 Not Found, but with an app that may show the page";
 
@@ -35,6 +36,10 @@ impl AppRoutes {
         let shown = render(renderer, url, app).await?;
         if shows_nothing(&shown) || PageOutline::of(&shown, url).is_not_found_notice {
             return Some(false);
+        }
+        // Many apps show their front page for an unknown route.
+        if is_front_page(url) {
+            return Some(true);
         }
         let probe = async || {
             let fetched = crawler.fetch(&unknown_address(crawler, "")?, FetchOptions { fresh: true, ..ONE_TRY }).await;

@@ -78,9 +78,13 @@ impl GonePageDetector {
     /// Whether a page of the site is what its folder or its script answers for anything unknown.
     pub(crate) async fn is_soft_404(&self, crawler: &Crawler, page: &Page) -> bool {
         let (link, outline) = (&page.url, PageOutline::of(page, &page.url));
+        // Another page may ignore its query, and only be about something that is not found.
+        let is_script = regex!(r"(?i-u)\.(php|aspx?|jsp|cfm|cgi|pl|do)$").is_match(link.path());
         let answer = match link.query() {
             _ if !outline.says_not_found => return false,
-            Some(_) if outline.has_not_found_heading => self.siblings.with_other_query(crawler, link).await,
+            Some(_) if outline.is_not_found_notice && (is_script || !outline.is_titled_like(link, 1)) => {
+                self.siblings.with_other_query(crawler, link).await
+            }
             Some(_) => return false,
             None => self.siblings.beside(crawler, link).await,
         };
@@ -141,11 +145,13 @@ fn may_be_soft_404(link: &Url, landing: &Url, page: &PageOutline) -> bool {
     page.says_not_found || !(is_made_for_link || may_ignore_slug(link) || is_front_page(link))
 }
 
-/// Whether a page of the site is worth a call to [`GonePageDetector::is_soft_404`]. A search may well find nothing, and
+/// Whether a page of the site is worth a call to [`GonePageDetector::is_soft_404`]. A search or a list may well have nothing, and
 /// the error page itself is rightly one.
 pub(crate) fn may_be_own_soft_404(page: &Page) -> bool {
-    let is_meant = regex!(r"(?i-u)search|such|error|not[_-]?found|\b404\b|[?&](q|s|query|keywords?|term|filter\w*)=");
-    may_say_not_found(page) && !is_front_page_itself(&page.url) && !is_meant.is_match(page.name())
+    let is_meant =
+        regex!(r"(?i-u)\b(search|suche?|errors?|not[_-]?found|404)\b|[?&](q|s|query|keywords?|term|filter\w*)=");
+    let is_empty_list = || regex!("(?i-u)nothing (was found|found|here)").is_match(&page.text);
+    may_say_not_found(page) && !is_front_page_itself(&page.url) && !is_meant.is_match(page.name()) && !is_empty_list()
 }
 
 fn is_front_page_itself(url: &Url) -> bool {

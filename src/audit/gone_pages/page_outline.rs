@@ -85,7 +85,7 @@ pub(super) struct PageOutline {
     content: BTreeSet<u64>,
     pub sale_notice: SaleNotice,
     pub says_not_found: bool,
-    pub has_not_found_heading: bool,
+    has_not_found_heading: bool,
     /// It has a heading that says "not found", and little else.
     pub is_not_found_notice: bool,
     /// It asks for a login or a choice, or turns robots away.

@@ -61,15 +61,10 @@ impl SiblingProbes {
         self.answer(crawler, link, folder_of(link).path().into(), || sibling_of(link, &random_name())).await
     }
 
-    /// Asks the link's script for something else: each number in the query is made up, or else its last value.
+    /// Asks the link's script for something else: each value in the query is made up.
     pub(super) async fn with_other_query(&self, crawler: &Crawler, link: &Url) -> Arc<SiblingAnswer> {
-        let mut pairs: Vec<(String, String)> = link.query_pairs().into_owned().collect();
-        let is_number = |value: &str| value.parse::<u64>().is_ok();
-        if pairs.iter().any(|(_, value)| is_number(value)) {
-            pairs.iter_mut().filter(|(_, value)| is_number(value)).for_each(|(_, value)| *value = "1987654321".into());
-        } else if let Some((_, value)) = pairs.last_mut() {
-            value.clone_from(&self.made_up_name);
-        }
+        let made_up = |value: &str| if value.parse::<u64>().is_ok() { "1987654321" } else { &self.made_up_name };
+        let pairs = Vec::from_iter(link.query_pairs().map(|(name, value)| (name, made_up(&value))));
         let mut asked = link.clone();
         asked.query_pairs_mut().clear().extend_pairs(pairs);
         self.answer(crawler, link, asked.to_string(), || asked).await

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use regex::regex;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use sitemend_base::mistyped_address::is_mistyped;
@@ -186,7 +187,7 @@ fn is_error_page(url: &Url) -> bool {
     let name = url.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
     let is_folder_at_top = url.path().matches('/').count() <= 3;
     matches!(name.split_once('.'), Some(("403" | "404" | "410" | "500" | "50x" | "503", _)))
-        || name == "404" && is_folder_at_top
+        || matches!(name, "404" | "not-found" | "page-not-found") && is_folder_at_top
 }
 
 /// Whether the link is about the page's own address, or rests on a `<base>` for a site that is published elsewhere.
@@ -197,13 +198,19 @@ fn depends_on_address(page: &Page, link: &Link) -> bool {
         || !page.url.path().starts_with(base_folder) && page.target(link).origin() == page.url.origin()
 }
 
-/// A counting pixel does its job whatever it is answered.
+/// A counting pixel does its job whatever it is answered, and so does a lazy image's placeholder.
 fn needs_file(page: &Page, link: &Link) -> bool {
     let element = page.element(link.element);
-    let is_pixel = || ["width", "height"].iter().any(|side| matches!(element.attribute(side), Some("0" | "1")));
+    let is_unseen = |(name, value): (&str, &str)| match name {
+        "width" | "height" => matches!(value.trim_end_matches("px"), "0" | "1"),
+        "style" => regex!(r"(?-u)(^|[; ])(width|height): *[01](px)? *(;|$)").is_match(value),
+        _ => link.attribute == Some("src") && name.starts_with("data-") && name.ends_with("src"),
+    };
     match link.kind {
-        LinkKind::Image => !(page.uses_symbol(link) || is_pixel() || element.name() == "img" && element.is_hidden()),
-        kind => matches!(kind, LinkKind::Stylesheet | LinkKind::Script),
+        LinkKind::Image if page.uses_symbol(link) => false,
+        LinkKind::Image => element.name() != "img" || !(element.is_hidden() || element.attributes().any(is_unseen)),
+        LinkKind::Script => element.attribute("type").is_none_or(|kind| kind == "module" || kind.contains("script")),
+        kind => kind == LinkKind::Stylesheet,
     }
 }
 

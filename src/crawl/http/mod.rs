@@ -111,6 +111,12 @@ impl HttpClient {
         }
     }
 
+    /// Whether the host is public and resolves. A name that only a proxy knows may be an intranet's.
+    pub(crate) async fn is_known_public(&self, url: &Url) -> bool {
+        let resolves = async || self.resolver.permitted_addresses(url.host_str().unwrap_or_default()).await.is_ok();
+        self.is_public(url).await && (NetworkZone::of_literal(url).is_some() || resolves().await)
+    }
+
     pub(crate) async fn send(
         &self,
         request: HttpRequest<'_>,

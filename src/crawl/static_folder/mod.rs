@@ -82,8 +82,7 @@ impl StaticFolder {
                     return Ok(moved);
                 }
             }
-            Some(RuleAnswer::Error(410)) => return Ok(HttpResponse::without_body(410, HeaderMap::new())),
-            Some(RuleAnswer::Error(_)) => return Ok(HttpResponse::without_body(404, HeaderMap::new())),
+            Some(RuleAnswer::Error(status)) => return Ok(HttpResponse::without_body(status, HeaderMap::new())),
             None => {}
         }
         match file {

@@ -79,7 +79,8 @@ impl RedirectRule {
         let query = query.filter_map(|word| word.split_once('=')).map(|(name, value)| (name.into(), value.into()));
         let (query, to) = (query.collect(), words.next()?.into());
         let status = words.next_if(|word| !word.contains('=')).unwrap_or("301");
-        let is_forced = status.ends_with('!');
+        // A rewrite or a refusal changes what an address shows, and not whether it is there.
+        let is_forced = status.ends_with('!') && !["200", "401", "403"].iter().any(|kept| status.starts_with(kept));
         let is_for_some = |word: &str| {
             let name = word.split('=').next().unwrap_or_default().to_ascii_lowercase();
             matches!(name.as_str(), "country" | "language" | "cookie")
@@ -148,6 +149,13 @@ mod tests {
             assert_eq!(answer(file, address, false), expected, "{address}");
         }
         assert_eq!([answer(file, "/old", true), answer(file, "/v1/a", true)], [to("/new", 301), None]);
+    }
+
+    #[test]
+    fn a_forced_rewrite_or_refusal_leaves_a_file_alive() {
+        for rule in ["/a/* /a/v2/:splat 200!", "/a/* /login.html 401!"] {
+            assert_eq!(answer(rule, "/a/b", true), None, "{rule}");
+        }
     }
 
     #[test]

@@ -211,6 +211,7 @@ mod tests {
     #[test]
     fn what_no_reader_sees_and_what_is_an_example_pass() {
         for html in [
+            "<p>–\"hâlâ\"– ve '\"pekâlâ\"'",
             "<p>\"IRMÃ\" and MAÇÃ'S, the letter \"â\"– and \"Å\"",
             "<pre>Ã©</pre><script>'Ã©'</script><!-- Ã© --><p hidden>Ã©</p><a href=/Ã© data-x=Ã©>a</a><textarea>Ã©</textarea>",
             "<p>AT&amp;T; R&amp;D; ?a=1&amp;copy=2 &amp;notit;",

@@ -31,9 +31,12 @@ pub(super) fn read(codec: &SingleByteCodec, text: &str, start: usize, last: char
     let is_in_word = |case: fn(char) -> bool| case(last) && after.starts_with(case) && !after.starts_with('S');
     // A word may end in one of these letters, and a quotation with it.
     let is_garbled = match lead {
-        'Ã' => is_in_word(char::is_uppercase),
+        'Ã' => {
+            is_in_word(char::is_uppercase)
+                || last == ' ' && after.chars().take(3).filter(|c| c.is_lowercase()).count() == 3
+        }
         'Å' => is_in_word(char::is_lowercase),
-        _ => !matches!(last, '"' | '\''),
+        _ => !matches!(last, '"' | '\'') && (!last.is_alphabetic() || shown.ends_with('¢')),
     };
     let meant = match COMMON.chars().filter(fits).collect::<Vec<_>>()[..] {
         [only] if is_garbled => only,
