@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use sitemend_base::address::is_web;
+use sitemend_base::mistyped_address::is_local_file;
 use sitemend_base::{mistyped_address, url_passwords};
 use url::Url;
 
@@ -223,7 +224,9 @@ impl<'p> LinkCollector<'p> {
             self.resolved.insert(key, target);
             target
         });
-        self.links.extend(target.map(|target| Link { target, ..link }));
+        // A manual that is made to be read from the disk names its place there as canonical. No reader follows that.
+        let is_met = |target: &u32| link.kind != LinkKind::Related || !is_local_file(&self.targets[*target as usize]);
+        self.links.extend(target.filter(is_met).map(|target| Link { target, ..link }));
     }
 
     /// Whether it is `<use href="#icon">`, on a page to which no theme or script can add that symbol.
@@ -343,7 +346,10 @@ mod tests {
                 vec!["/a", "/b", "/c"],
             ),
             ("<template><a href=/no></a></template><template shadowrootmode=open><a href=/s>", vec!["/s"]),
-            ("<link rel=preconnect href=/no><link rev=made href=no><link rel='shortcut ICON' href=/f>", vec!["/f"]),
+            (
+                "<link rel=preconnect href=/no><link rev=made href=no><link rel=canonical href=file:///a><link rel='shortcut ICON' href=/f>",
+                vec!["/f"],
+            ),
             ("<q cite='Ada Lovelace'></q><q cite=/src></q><a href='mailto:a@b.c'>", vec!["/src"]),
         ] {
             assert_eq!(addresses(&Page::sample(html)), expected, "{html}");

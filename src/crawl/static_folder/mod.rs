@@ -76,8 +76,11 @@ impl StaticFolder {
         let file = self.file_at(url).or_else(|| self.page_on_netlify(url));
         match self.redirects.answer(url, file.is_some()) {
             Some(RuleAnswer::Redirect(to, status)) => {
-                // A forced rule may lead to the very file that has the address.
-                let is_same = |to: &Url| self.scope.contains(to) && file.is_some() && self.file_at(to) == file;
+                // A forced rule may lead to the very file that has the address. Nor may it take the audit away.
+                let is_same = |to: &Url| match self.scope.contains(to) {
+                    true => file.is_some() && self.file_at(to) == file,
+                    false => file.is_some() && url == self.scope.root(),
+                };
                 if let Some(moved) = url.join(&to).ok().filter(|to| !is_same(to)).and_then(|to| redirect(&to, status)) {
                     return Ok(moved);
                 }

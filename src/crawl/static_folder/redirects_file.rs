@@ -109,6 +109,8 @@ fn captures<'a>(pattern: &'a str, path: &'a str) -> Option<Vec<(&'a str, &'a str
     let (mut rest, mut values) = (path.trim_start_matches('/'), Vec::new());
     for wanted in pattern.split('/').filter(|segment| !segment.is_empty()) {
         if let Some(start) = wanted.strip_suffix('*') {
+            let end = pattern.split_once('*')?.1.trim_end_matches('/');
+            let rest = if end.is_empty() { rest } else { rest.trim_end_matches('/').strip_suffix(end)? };
             values.push((":splat", rest.strip_prefix(start)?));
             return Some(values);
         }
@@ -134,7 +136,7 @@ mod tests {
     #[test]
     fn the_first_matching_rule_gives_the_answer() {
         let file = "# moved\r\n/old /new 301!\r\n/news/:year/:y /blog/:y/:year\n/v1/* /v2/:splat\n/shop/* /404.html 404\n\
-            /shop/a /a\n/store id=:id /item/:id\n/offer /anz 302 Country=au,nz\n/offer /de Language=de";
+            /shop/a /a\n/store id=:id /item/:id\n/offer /anz 302 Country=au,nz\n/offer /de Language=de\n/*/jobs /work";
         let to = |to: &str, status| Some(RuleAnswer::Redirect(to.into(), status));
         for (address, expected) in [
             ("/old/", to("/new", 301)),
@@ -145,6 +147,7 @@ mod tests {
             ("/store?id=7", to("/item/7", 302)),
             ("/store", None),
             ("/offer", None),
+            ("/de/jobs/", to("/work", 301)),
         ] {
             assert_eq!(answer(file, address, false), expected, "{address}");
         }

@@ -73,6 +73,7 @@ impl<'a> Manual<'a> {
             let ["dead-link", page, target] = occurrence.split(' ').collect::<Vec<_>>()[..] else {
                 panic!("a false finding: {occurrence}");
             };
+            assert!(target.starts_with(site), "a false finding: {occurrence}");
             let fault = self.fault(&target.replace(site, BASE).parse().unwrap());
             reported.insert((file_path(page), fault.unwrap_or_else(|| panic!("a false finding: {occurrence}"))));
         }
