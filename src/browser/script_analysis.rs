@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use regex::regex;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
-use sitemend_page::{Element, LinkKind, Page, Syntax};
+use sitemend_page::{Element, Link, LinkKind, Page, Syntax};
 
 use crate::network::trackers::is_tracker;
 
@@ -64,7 +64,7 @@ pub(crate) fn differs(served: &Page, rendered: &Page) -> bool {
     let served_anchors: HashSet<&str> = served.anchors().collect();
     let served_words: HashSet<&str> = words(served, false).collect();
     // Widgets name their parts too. An id counts where a link uses it, or is likely to.
-    let linked: HashSet<&str> = rendered.links.iter().filter_map(|link| link.fragment.as_deref()).collect();
+    let linked: HashSet<&str> = served.links.iter().filter_map(|link| link.fragment.as_deref()).collect();
     let is_new_anchor = |element: Element| {
         let id = element.attribute("id");
         id.is_some_and(|id| !served_anchors.contains(id) && (is_heading(element) || linked.contains(id)))
@@ -138,15 +138,27 @@ fn addresses(page: &Page) -> HashSet<(&url::Url, &str)> {
     let shown = page.links.iter().filter(|link| link.kind.is_document() || link.kind == LinkKind::Image);
     let addresses =
         shown.map(|link| (&page.targets[link.target as usize], link.fragment.as_deref().unwrap_or_default()));
-    let all: HashSet<_> = addresses.filter(|(url, fragment)| **url != page.url || !fragment.is_empty()).collect();
+    let mut all: HashSet<_> = addresses.filter(|(url, fragment)| **url != page.url || !fragment.is_empty()).collect();
+    for jump in working_jumps(page) {
+        all.remove(&(page.target(jump), jump.fragment.as_deref().unwrap_or_default()));
+    }
     all.into_iter().filter(|(url, _)| !is_tracker(url, &page.url)).collect()
 }
 
-/// Lists the page's words. `skip_buttons` leaves out labels such as "Copy".
+/// Lists the links to an element of the page itself, such as "Skip to content". A crawl learns nothing from them.
+fn working_jumps(page: &Page) -> impl Iterator<Item = &Link> {
+    let anchors: HashSet<&str> = page.anchors().collect();
+    let works = move |link: &&Link| link.fragment.as_deref().is_some_and(|fragment| anchors.contains(fragment));
+    page.links.iter().filter(|link| link.kind == LinkKind::Anchor && *page.target(link) == page.url).filter(works)
+}
+
+/// Lists the page's words. `skip_buttons` leaves out labels such as "Copy" and "Skip to content".
 fn words(page: &Page, skip_buttons: bool) -> impl Iterator<Item = &str> {
     let mut stretches = Vec::new();
     let mut from = 0;
-    for button in page.elements().filter(|element| element.name() == "button").map(Element::text_range) {
+    let jumps: HashSet<u32> = working_jumps(page).map(|link| link.element).collect();
+    let buttons = page.elements().filter(|element| element.name() == "button" || jumps.contains(&element.index));
+    for button in buttons.map(Element::text_range) {
         if button.start >= from {
             stretches.push(from..button.start);
             from = button.end;
@@ -224,7 +236,10 @@ mod tests {
         {
             assert!(!changes(format!("{PROSE}{trim}")), "{trim}");
         }
-        for content in ["<a href=/b>More</a>", "<img src=b.png>", "<p>57", "<p>Sold out", "<p>\u{fffd}"] {
+        assert!(!changes(format!("<a href=#content>Skip to content</a><main id=content>{PROSE}</main>")));
+        for content in
+            ["<a href=#lost></a>", "<a href=/b>More</a>", "<img src=b.png>", "<p>57", "<p>Sold out", "<p>\u{fffd}"]
+        {
             assert!(changes(format!("{PROSE}{content}")), "{content}");
         }
         assert!(changes(PROSE.replace("<h2>", "<h2 id=lenses>")));

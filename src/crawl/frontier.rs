@@ -59,6 +59,10 @@ impl Frontier {
         self.site_queues[queue as usize].push_back(id);
     }
 
+    pub fn waiting_on_site(&self) -> usize {
+        self.site_queues.iter().map(VecDeque::len).sum()
+    }
+
     pub fn push_external(&mut self, host: &str, id: UrlId) {
         let index = *self.host_indexes.entry(host.into()).or_insert_with(|| {
             self.hosts.push(HostQueue::default());

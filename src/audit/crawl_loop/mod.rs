@@ -160,7 +160,8 @@ impl CrawlLoop {
         }
         let Some(slot) = self.ended.pop_front() else { return false };
         self.state.frontier.release(slot);
-        self.progress.advance(self.state.graph.address_count(), self.state.counts.pages);
+        let CrawlState { graph, frontier, counts, .. } = &self.state;
+        self.progress.advance(graph.address_count(), frontier.waiting_on_site(), counts.pages);
         true
     }
 

@@ -1,16 +1,44 @@
-//! The progress bar. It draws on stderr, and only when that is a terminal.
+//! A crawl's progress on stderr: a bar on a terminal, and elsewhere a line now and then.
 
+use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sitemend_base::wording::count;
 
 pub(crate) static IS_HIDDEN: AtomicBool = AtomicBool::new(false);
 
+const BETWEEN_LINES: Duration = Duration::from_secs(20);
+
 /// The bar is cleared when its last clone is dropped.
 #[derive(Clone)]
-pub(crate) struct CrawlProgress(ProgressBar);
+pub(crate) struct CrawlProgress {
+    bar: ProgressBar,
+    lines: Option<ProgressLines>,
+}
+
+#[derive(Clone)]
+struct ProgressLines {
+    settled: usize,
+    /// When the last line was written, and how many addresses were settled then.
+    last: (Instant, usize),
+}
+
+impl ProgressLines {
+    /// Counts one more address, and returns a line if one is due.
+    fn advance(&mut self, now: Instant, waiting: usize, pages: usize) -> Option<String> {
+        self.settled += 1;
+        let ((then, before), settled) = (self.last, self.settled);
+        if now < then + BETWEEN_LINES {
+            return None;
+        }
+        self.last = (now, settled);
+        let left = (now - then).mul_f64(waiting as f64 / (settled - before) as f64);
+        let (pages, minutes) = (count(pages, "page"), count(left.as_secs().div_ceil(60).max(1) as usize, "minute"));
+        Some(format!("Read {pages} so far. The addresses that are known will take about {minutes} more."))
+    }
+}
 
 impl CrawlProgress {
     pub(crate) fn new(is_wanted: bool) -> Self {
@@ -23,18 +51,39 @@ impl CrawlProgress {
             bar.set_message("reading robots.txt and sitemaps");
             bar.enable_steady_tick(Duration::from_millis(120));
         }
-        Self(bar)
+        let lines = (is_wanted && bar.is_hidden()).then(|| ProgressLines { settled: 0, last: (Instant::now(), 0) });
+        Self { bar, lines }
     }
 
     /// Counts one more address as settled.
-    pub(crate) fn advance(&self, known_addresses: usize, pages: usize) {
-        if !self.0.is_hidden() {
-            self.0.update(|state| {
+    pub(crate) fn advance(&mut self, known_addresses: usize, waiting: usize, pages: usize) {
+        if let Some(line) = self.lines.as_mut().and_then(|lines| lines.advance(Instant::now(), waiting, pages)) {
+            // A closed stderr is no reason to stop.
+            let _ = writeln!(std::io::stderr(), "{line}");
+        }
+        if !self.bar.is_hidden() {
+            self.bar.update(|state| {
                 state.set_len(known_addresses as u64);
                 // The start page was settled before the first call.
                 state.set_pos(state.pos().max(1) + 1);
             });
-            self.0.set_message(format!("{} read", count(pages, "page")));
+            self.bar.set_message(format!("{} read", count(pages, "page")));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_now_and_then_estimates_by_the_latest_pace() {
+        let start = Instant::now();
+        let mut lines = ProgressLines { settled: 0, last: (start, 0) };
+        let written = (1..=45).filter_map(|second| lines.advance(start + Duration::from_secs(second), 150, 7));
+        let line = |minutes| {
+            format!("Read 7 pages so far. The addresses that are known will take about {minutes} minutes more.")
+        };
+        assert_eq!(written.collect::<Vec<_>>(), [line(3), line(3)]);
     }
 }

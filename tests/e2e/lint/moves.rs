@@ -151,3 +151,19 @@ fn a_rule_of_the_host_with_a_wildcard_in_its_middle_hides_no_move() {
     project.run(&["lint", "--fix"]).exits(0);
     assert_eq!(project.read("content/_index.md"), "[a](/pot/) and [b](/de/sponsors/)\n");
 }
+
+#[test]
+fn a_link_in_a_page_that_is_code_is_named_for_a_person() {
+    let project = committed(&[
+        (
+            "docusaurus.config.js",
+            "export default { url: 'https://example.com', baseUrl: '/', presets: ['classic'] };\n",
+        ),
+        ("docs/brew.md", STEEP),
+        ("src/pages/index.tsx", "export default () => <Link to=\"/docs/brew\">Brew</Link>;\n"),
+    ]);
+    git(&project, "mv docs/brew.md docs/pot.md");
+    let ran = project.run(&["lint", "--fix"]);
+    let said = ran.stdout + &ran.stderr;
+    assert!(said.contains("check src/pages/index.tsx:1:32 by hand: it names docs/brew"), "{said}");
+}

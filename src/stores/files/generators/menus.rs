@@ -10,8 +10,10 @@ use super::paths;
 use super::project::Project;
 
 /// The folders, at the top of a project, whose files may hold menus.
-const MENU_FOLDERS: [&str; 7] = ["_data", "data", "config", "layouts", "themes", "_layouts", "_includes"];
-const MENU_EXTENSIONS: [&str; 11] = ["html", "js", "mjs", "cjs", "ts", "mts", "cts", "json", "yml", "yaml", "toml"];
+const MENU_FOLDERS: [&str; 9] =
+    ["_data", "data", "config", "layouts", "themes", "_layouts", "_includes", "src/pages", "src/components"];
+const MENU_EXTENSIONS: [&str; 14] =
+    ["astro", "html", "js", "jsx", "tsx", "mjs", "cjs", "ts", "mts", "cts", "json", "yml", "yaml", "toml"];
 
 impl Project {
     /// Lists the configs, data files and templates that may name pages in a way that only the generator understands.
