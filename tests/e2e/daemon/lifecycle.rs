@@ -220,7 +220,8 @@ fn old_runs_and_notes_are_pruned_and_what_can_be_undone_is_not() {
     let blog = Blog::new();
     blog.post("a", GARBLED).post("b", "![A picture](/missing.png) of the harbour.").sweep();
     blog.heal();
-    (0..12).for_each(|_| _ = blog.sweep());
+    // Only a sweep that finds something new leaves a note.
+    (0..12).for_each(|number| _ = blog.post("b", &format!("![A picture](/{number}.png) of the harbour.")).sweep());
     blog.age(100 * 24);
     blog.run(&["daemon", "--once"]).exits(1);
     let runs: Vec<_> = blog.rows("run").iter().map(|run| run["id"].as_u64().unwrap()).collect();

@@ -31,7 +31,7 @@ fn one_page_and_rule_are_one_bug_that_recurs_resolves_and_reopens() {
     blog.post("a", broken);
     assert_eq!(blog.sweep(), [0, 2, 0]);
     assert_eq!(statuses(&blog.json(&["bugs", "--all"])), ["todo dead-link: /a/", "todo encoding-artifact: /a/"]);
-    assert_eq!(blog.rows("run").len(), 4);
+    assert_eq!(blog.rows("run").len(), 5);
 }
 
 #[test]
