@@ -8,9 +8,12 @@ use axum::response::Redirect;
 use axum::routing::get;
 use sitemend_config::Config;
 use sitemend_crawl::{
-    CONTROL_DOMAIN, Crawler, DeadReason, DnsLookup, FetchError, FetchOptions, HostLimiters, LookupError,
-    UnverifiedReason,
+    CONTROL_DOMAIN, Crawler, DeadReason, DnsLookup, FetchError, FetchOptions, HostLimiters, LinkSource, LookupError,
+    SiteCookies, UnverifiedReason,
 };
+use sitemend_page::ReferrerPolicy;
+
+use crate::support::host::ScriptedHost;
 
 /// A server that counts its requests. `/out` redirects to the same server by its address.
 async fn server() -> (u16, Arc<AtomicUsize>) {
@@ -28,7 +31,7 @@ async fn server() -> (u16, Arc<AtomicUsize>) {
 fn lookup(online: bool) -> DnsLookup {
     Arc::new(move |name| match name {
         _ if name.starts_with("inner") => Ok(vec![Ipv4Addr::LOCALHOST.into()]),
-        "site.example" => Ok(vec![Ipv4Addr::new(203, 0, 113, 1).into()]),
+        "site.example" | "www.example.org" => Ok(vec![Ipv4Addr::new(203, 0, 113, 1).into()]),
         CONTROL_DOMAIN if online => Ok(vec![Ipv4Addr::new(203, 0, 113, 2).into()]),
         "flaky.example" => Err(LookupError::Failed),
         _ => Err(LookupError::NoSuchName),
@@ -83,5 +86,26 @@ async fn a_missing_domain_is_dead_only_while_the_control_resolves() {
     assert_eq!(dead, Err(DeadReason::Domain.into()));
     for unsure in [offline, flaky, local, proxied] {
         assert_eq!(unsure, Err(UnverifiedReason::Unresolved.into()));
+    }
+}
+
+#[tokio::test]
+async fn only_a_site_that_is_open_to_all_tells_other_hosts_its_name() {
+    for (site, settings, expected) in [
+        ("www.example.org", "", Some("http://www.example.org/")),
+        ("www.example.org", "crawl.cookies = { preview = '1' }", None),
+        ("www.example.org", "crawl.headers = { X-Key = 'sesame' }", None),
+        ("inner.example.org", "", None),
+        ("only-the-proxy-knows.example.org", "", None),
+    ] {
+        let other = ScriptedHost::start("'/' = 'Here.'");
+        let config = format!("url = 'http://{site}/'\ncrawl.allow-private = true\n{settings}");
+        let config: Arc<Config> = Arc::new(toml::from_str(&config).unwrap());
+        let page = config.url().join("/private/plans").unwrap();
+        let source = LinkSource { page, policy: ReferrerPolicy::default(), cookies: SiteCookies::default() };
+        let crawler = Crawler::open_with_lookup(config, None, HostLimiters::default(), lookup(true)).await.unwrap();
+        let options = FetchOptions { linked_from: Some(&source), ..FetchOptions::PAGE };
+        crawler.fetch(&other.url("/").parse().unwrap(), options).await.result.unwrap();
+        assert_eq!(other.requests("/")[0].headers.get("referer").map(String::as_str), expected, "{site} {settings}");
     }
 }
