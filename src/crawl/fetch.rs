@@ -117,8 +117,12 @@ impl Crawler {
     /// Fetches a link with its tracking parameters, which a server may need. Redirects would carry them on, so those are
     /// followed without them where that works too.
     pub async fn fetch_as_written(&self, link: &Url, options: FetchOptions<'_>) -> FetchOutcome {
+        let identity = self.scope.identity(link);
+        if identity == link.as_str() {
+            return self.fetch(link, options).await;
+        }
         let written = self.scope.as_requested(link);
-        let plain = Url::parse(&self.scope.identity(link)).unwrap_or_else(|_| written.clone());
+        let plain = Url::parse(&identity).unwrap_or_else(|_| written.clone());
         if written == plain || self.is_in_folder(link) || self.check_allowed(&written, options.source).is_err() {
             return self.fetch(&plain, options).await;
         }

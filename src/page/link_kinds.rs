@@ -62,6 +62,11 @@ impl LinkKind {
     pub fn is_document(self) -> bool {
         matches!(self, Self::Anchor | Self::Frame | Self::Refresh | Self::Related)
     }
+
+    /// Whether a web page in its place would not work.
+    pub fn is_file(self) -> bool {
+        matches!(self, Self::Image | Self::Stylesheet | Self::Script)
+    }
 }
 
 /// Returns the kind of link that the attribute makes, if it makes one.

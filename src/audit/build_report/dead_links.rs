@@ -5,7 +5,6 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use sitemend_crawl::FetchError;
 use sitemend_crawl::link_graph::{AnchorTrust, LinkStatus, UrlId};
-use sitemend_page::LinkKind;
 use sitemend_rules::Slug;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy, MISSING_SYMBOL, PAGE_FOR_FILE, with_verdict};
 use sitemend_rules::findings::{Occurrence, Unverified};
@@ -36,7 +35,7 @@ pub(super) fn find_dead_links(
         let (mut http_status, mut lacking) = (None, None);
         let preview_correction = preview_links::correction(context, graph, &link);
         let correction = base_path_slips.correction(context, graph, &link).or(preview_correction.clone());
-        let needs_file = matches!(link.kind, LinkKind::Image | LinkKind::Stylesheet | LinkKind::Script);
+        let needs_file = link.kind.is_file();
         let symbols = embedded_files.symbols.get(&target).filter(|_| needs_file).zip(fragment);
         let verdict: &DeadTarget = match graph.link_status(target, fragment) {
             _ if preview_correction.is_some() => &on_preview,

@@ -10,7 +10,10 @@ pub(super) const REASON: &str = "it leads to the author's own preview of the sit
 
 /// Returns what the link should be. A guide may well send its reader to `localhost`, so the site must have the path.
 pub(super) fn correction(context: &AuditContext, graph: &LinkGraph, link: &PendingLink) -> Option<String> {
-    let preview = Url::parse(link.address).ok().filter(|_| context.may_be_preview(link.address))?;
+    if !context.may_be_preview(link.address) {
+        return None;
+    }
+    let preview = Url::parse(link.address).ok()?;
     let on_site = context.address_of(&preview[Position::BeforePath..Position::AfterQuery])?;
     let is_alive = graph.find(on_site.as_str()).is_some_and(|id| graph.final_state(id).is_alive());
     // Every server has a front page, and many have a `/docs` or an `/admin`. Such a link shows its address.

@@ -251,7 +251,7 @@ impl UrlRoles {
 
     /// Whether pages only load it as an image, a stylesheet or a script. Then it is no page, whatever its label.
     pub fn is_only_embedded(self) -> bool {
-        matches!(self.linked, Some(LinkKind::Image | LinkKind::Stylesheet | LinkKind::Script)) && !self.may_be_page()
+        self.linked.is_some_and(LinkKind::is_file) && !self.may_be_page()
     }
 
     pub fn may_be_page(self) -> bool {

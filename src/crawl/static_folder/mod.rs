@@ -77,11 +77,13 @@ impl StaticFolder {
         match self.redirects.answer(url, file.is_some()) {
             Some(RuleAnswer::Redirect(to, status)) => {
                 // A forced rule may lead to the very file that has the address. Nor may it take the audit away.
-                let is_same = |to: &Url| match self.scope.contains(to) {
+                let is_left_out = |to: &Url| match self.scope.contains(to) {
                     true => file.is_some() && self.file_at(to) == file,
                     false => file.is_some() && url == self.scope.root(),
                 };
-                if let Some(moved) = url.join(&to).ok().filter(|to| !is_same(to)).and_then(|to| redirect(&to, status)) {
+                if let Some(moved) =
+                    url.join(&to).ok().filter(|to| !is_left_out(to)).and_then(|to| redirect(&to, status))
+                {
                     return Ok(moved);
                 }
             }

@@ -2,9 +2,10 @@
 //! made, so only an address that the site is known to have is written.
 
 use sitemend_base::address::is_web;
-use sitemend_base::mistyped_address::{LOCAL_FILE_REASON, REASON, is_local_file, is_mistyped};
+use sitemend_base::mistyped_address::is_mistyped;
 use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
+use sitemend_crawl::DeadReason;
 use sitemend_evidence::slips::readings;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
 use url::{Position, Url};
@@ -33,5 +34,6 @@ pub(super) fn describe(target: &Url, meant: &[Url], is_anchor: bool, is_known: i
         (_, first) => (LinkRemedy::None, first.map(|first| format!("did you mean {first}?"))),
     };
     // The rule for a former host has a message of its own.
-    DeadTarget { hint, ..DeadTarget::new(if is_local_file(target) { LOCAL_FILE_REASON } else { REASON }, remedy) }
+    let reason = DeadReason::of_address(target).unwrap_or(DeadReason::Mistyped);
+    DeadTarget { hint, ..DeadTarget::new(reason.to_string(), remedy) }
 }
