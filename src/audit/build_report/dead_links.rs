@@ -42,6 +42,11 @@ pub(super) fn find_dead_links(
             _ if correction.is_some() => &without_base_path,
             _ if needs_file && fragment.is_none() && embedded_files.pages.contains(&target) => &page_for_file,
             _ if symbols.is_some_and(|(symbols, name)| !symbols.resolves(name)) => &missing_symbol,
+            LinkStatus::Working if needs_file && embedded_files.unsettled.contains(&target) => {
+                let reason = "it answers, but could not be confirmed as the file that the page needs".into();
+                findings.unverified.insert(Unverified { target: link.address.into(), reason });
+                return findings.add_undecided(page, link.address);
+            }
             LinkStatus::Working => return,
             LinkStatus::Dead(reason, landing) => {
                 http_status = reason.status();

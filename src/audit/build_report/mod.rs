@@ -45,10 +45,7 @@ pub(crate) fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlI
     let living = || state.graph.iter().filter(|(id, _)| state.graph.final_state(*id).is_alive()).map(|(_, node)| node);
     let living_pages: BTreeSet<String> =
         living().filter(|node| context.is_own(node)).map(|node| node.name().into()).collect();
-    // An answer proves nothing for these: it may not be the file that a page needs.
-    let files = &state.embedded_files;
-    let is_proof =
-        |id| state.graph.final_state(id).is_alive() && !(files.pages.contains(&id) || files.symbols.contains_key(&id));
+    let is_proof = |id| state.graph.final_state(id).is_alive() && !state.embedded_files.doubts(id);
     let living_targets =
         state.graph.iter().filter(|(id, _)| is_proof(*id)).map(|(_, node)| fingerprint_of(&node.address)).collect();
 

@@ -13,22 +13,33 @@ const CONCURRENT_REQUESTS: usize = 8;
 pub(crate) async fn check_embedded_files(state: &mut CrawlState) {
     let CrawlState { context, graph, embedded_files, health, .. } = state;
     let crawler = &context.crawler;
-    // To a stranger, a private file answers with the login page.
-    let suspects = graph.iter().filter(|(id, _)| !health.lacks_login && graph.leads_to_page(*id));
+    // A stranger, or anyone while the site is in trouble, may be shown a page in place of any file.
+    let may_ask = !health.lacks_login && health.failure.is_none();
+    let suspects = graph.iter().filter(|(id, _)| graph.leads_to_page(*id));
     // Many hosts show a page to whoever accepts one, and the picture to an `<img>`.
     let checks = suspects.filter_map(|(id, node)| {
         let kind = node.roles.embedded?;
-        Some(async move { fetch(crawler, node, kind, BodyLimit::Preview).await?.has_html_body().then_some(id) })
+        Some(async move { (id, if may_ask { fetch(crawler, node, kind, BodyLimit::Preview).await } else { None }) })
     });
-    let checks = futures::stream::iter(Vec::from_iter(checks)).buffer_unordered(CONCURRENT_REQUESTS);
-    embedded_files.pages = checks.collect::<Vec<_>>().await.into_iter().flatten().collect();
+    let mut checks = futures::stream::iter(Vec::from_iter(checks)).buffer_unordered(CONCURRENT_REQUESTS);
+    while let Some((id, response)) = checks.next().await {
+        match response {
+            Some(response) => embedded_files.pages.extend(response.has_html_body().then_some(id)),
+            None => _ = embedded_files.unsettled.insert(id),
+        }
+    }
 
     let sprites = graph.iter().filter(|(id, node)| {
         node.roles.is_sprite && context.is_own(node) && graph.final_state(*id).is_alive() && !graph.leads_to_page(*id)
     });
-    let reads = sprites.map(|(id, node)| async move { Some((id, symbols_of(crawler, node).await?)) });
-    let reads = futures::stream::iter(Vec::from_iter(reads)).buffer_unordered(CONCURRENT_REQUESTS);
-    embedded_files.symbols = reads.collect::<Vec<_>>().await.into_iter().flatten().collect();
+    let reads = sprites.map(|(id, node)| async move { (id, symbols_of(crawler, node).await) });
+    let mut reads = futures::stream::iter(Vec::from_iter(reads)).buffer_unordered(CONCURRENT_REQUESTS);
+    while let Some((id, symbols)) = reads.next().await {
+        match symbols {
+            Some(symbols) => _ = embedded_files.symbols.insert(id, symbols),
+            None => _ = embedded_files.unsettled.insert(id),
+        }
+    }
 }
 
 async fn symbols_of(crawler: &Crawler, node: &UrlNode) -> Option<Anchors> {

@@ -100,6 +100,15 @@ pub(crate) struct EmbeddedFiles {
     pub pages: FxHashSet<UrlId>,
     /// The ids in each SVG file that pages draw symbols from.
     pub symbols: FxHashMap<UrlId, Anchors>,
+    /// The addresses that needed a second look and got none that counts.
+    pub unsettled: FxHashSet<UrlId>,
+}
+
+impl EmbeddedFiles {
+    /// Whether an answer from the address is no proof that the pages which embed it work.
+    pub(crate) fn doubts(&self, id: UrlId) -> bool {
+        self.pages.contains(&id) || self.symbols.contains_key(&id) || self.unsettled.contains(&id)
+    }
 }
 
 pub(crate) struct ReadPageInfo {
@@ -243,7 +252,9 @@ impl CrawlState {
                     continue;
                 }
             }
+            // Only its own answer may close a bug about an address.
             if node.state.is_unrequested()
+                && !self.context.plan.known_defects.was_dead(&node.address)
                 && let Some(to) = self.session_ids.earlier_twin(id, &node.address)
             {
                 node.state = UrlState::Moved { to, is_permanent: false, keeps_fragment: false };
@@ -352,6 +363,9 @@ impl CrawlState {
         if let Some(earlier) = &mut self.health.failure {
             failure.lost_pages.append(&mut earlier.lost_pages);
         }
+        // A site in trouble may show its notice at any address.
+        let files = &mut self.embedded_files;
+        files.unsettled.extend(files.pages.drain());
         self.is_complete = false;
         self.health.failure = Some(failure);
     }

@@ -17,7 +17,7 @@ pub(super) const REASON: &str = "404 Not Found, but with an app that may show th
 
 #[derive(Default)]
 pub(crate) struct AppRoutes {
-    /// What the app shows for a route that cannot exist.
+    /// What the app shows for a route that cannot exist. An app that shows nothing there leaves nothing to learn.
     unknown_route: OnceCell<Option<NotFoundPage>>,
 }
 
@@ -45,9 +45,9 @@ impl AppRoutes {
             let fetched = crawler.fetch(&unknown_address(crawler, "")?, FetchOptions { fresh: true, ..ONE_TRY }).await;
             render(renderer, &fetched.url, &as_page(*fetched.error_page?)).await
         };
-        let learn = async || NotFoundPage::learn(&probe().await?, &probe().await?);
-        // An app that shows nothing for an unknown route leaves nothing to learn.
-        Some(!self.unknown_route.get_or_init(learn).await.as_ref().is_some_and(|unknown| unknown.matches(&shown)))
+        let learn = async || Ok::<_, ()>(NotFoundPage::learn(&probe().await.ok_or(())?, &probe().await.ok_or(())?));
+        let unknown = self.unknown_route.get_or_try_init(learn).await.ok()?;
+        Some(!unknown.as_ref().is_some_and(|unknown| unknown.matches(&shown)))
     }
 }
 

@@ -114,7 +114,8 @@ impl Visitor {
                     ControlFlow::Continue(wanted) => (job, decision) = (target, wanted),
                 }
             }
-            fetched = crawler.fetch(&job.url, options).await;
+            let link = if crawler.scope.identity(&written) == job.url.as_str() { &written } else { &job.url };
+            fetched = crawler.fetch_as_written(link, options).await;
         }
         let Analyzer { gone_pages, renderer, .. } = &*self.analyzer;
         let mut fetched = gone_pages.screen(crawler, &job.url, fetched).await;
