@@ -41,7 +41,7 @@ impl AuditContext {
     }
 
     pub(crate) fn has_login(&self) -> bool {
-        self.config.journeys.iter().any(|journey| journey.login)
+        self.config.has_login_journey()
     }
 
     /// Whether the crawl follows links to this address.

@@ -174,6 +174,10 @@ impl Config {
         }
     }
 
+    pub fn has_login_journey(&self) -> bool {
+        self.journeys.iter().any(|journey| journey.login)
+    }
+
     /// Whether the page is compared with an API, a database or a program. Only the sweep asks those, and it must read
     /// the page at the same moment.
     pub fn has_outside_source(&self, page: &Url) -> bool {

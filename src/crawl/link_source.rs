@@ -69,12 +69,12 @@ impl Crawler {
             return;
         }
         let is_public = self.is_site_public.get_or_init(|| self.http.is_known_public(self.scope.root()));
-        if self.is_logged_in() || self.has_login_journey() || self.http.has_site_credentials() || !*is_public.await {
+        if self.is_logged_in()
+            || self.config.has_login_journey()
+            || self.http.has_site_credentials()
+            || !*is_public.await
+        {
             headers.remove(REFERER);
         }
-    }
-
-    fn has_login_journey(&self) -> bool {
-        self.config.journeys.iter().any(|journey| journey.login)
     }
 }

@@ -14,7 +14,7 @@ pub(super) fn has_site_login(config: &Config) -> bool {
     let (crawl, site) = (&config.crawl, config.url());
     !(crawl.headers.is_empty() && crawl.cookies.is_empty() && site.username().is_empty())
         || crawl.basic_auth.is_some()
-        || config.journeys.iter().any(|journey| journey.login)
+        || config.has_login_journey()
         || config.hosts.iter().any(|host| !host.headers.is_empty() && host.matches(site))
 }
 
