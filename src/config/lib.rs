@@ -174,6 +174,15 @@ impl Config {
         }
     }
 
+    /// Whether requests to the site carry something that a stranger's do not. Any header may be a key.
+    pub fn has_site_login(&self) -> bool {
+        let (crawl, site) = (&self.crawl, self.url());
+        !(crawl.headers.is_empty() && crawl.cookies.is_empty() && site.username().is_empty())
+            || crawl.basic_auth.is_some()
+            || self.has_login_journey()
+            || self.hosts.iter().any(|host| !host.headers.is_empty() && host.matches(site))
+    }
+
     pub fn has_login_journey(&self) -> bool {
         self.journeys.iter().any(|journey| journey.login)
     }

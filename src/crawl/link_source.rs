@@ -69,11 +69,7 @@ impl Crawler {
             return;
         }
         let is_public = self.is_site_public.get_or_init(|| self.http.is_known_public(self.scope.root()));
-        if self.is_logged_in()
-            || self.config.has_login_journey()
-            || self.http.has_site_credentials()
-            || !*is_public.await
-        {
+        if self.is_logged_in() || self.config.has_site_login() || !*is_public.await {
             headers.remove(REFERER);
         }
     }

@@ -95,6 +95,7 @@ async fn only_a_site_that_is_open_to_all_tells_other_hosts_its_name() {
         ("www.example.org", "", Some("http://www.example.org/")),
         ("www.example.org", "crawl.cookies = { preview = '1' }", None),
         ("www.example.org", "crawl.headers = { X-Key = 'sesame' }", None),
+        ("www.example.org", "host = [{ name = 'www.example.org', headers = { X-Key = 'sesame' } }]", None),
         ("inner.example.org", "", None),
         ("only-the-proxy-knows.example.org", "", None),
     ] {

@@ -51,10 +51,6 @@ impl RequestCredentials {
         credentials
     }
 
-    pub(crate) fn has_any_for_site(&self) -> bool {
-        !self.site.is_empty()
-    }
-
     /// Returns the headers for a request to `url`. The site's own go only to its exact scheme, host and port.
     pub fn headers_for(&self, url: &Url) -> HeaderMap {
         let host = self.hosts.iter().find(|(host, _)| host.matches(url));

@@ -99,11 +99,6 @@ impl HttpClient {
         Self { credentials: self.credentials.without_cookies(), ..self.clone() }
     }
 
-    /// Whether the config gives the site's requests headers of their own, which may be what lets them in.
-    pub(crate) fn has_site_credentials(&self) -> bool {
-        self.credentials.has_any_for_site()
-    }
-
     pub(crate) async fn is_public(&self, url: &Url) -> bool {
         match NetworkZone::of_literal(url) {
             Some(zone) => zone == NetworkZone::Public,

@@ -21,7 +21,7 @@ use sitemend_crawl::{FetchError, HttpResponse, UnverifiedReason, UrlSource};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use self::private_site::{has_site_login, keeps_links_private};
+use self::private_site::keeps_links_private;
 use self::resemblance::{page_of, resembles, title_of};
 use self::secret_addresses::may_hold_secret;
 use self::wayback_machine::{MAX_PAGE_BYTES, Snapshot, WaybackMachine, raw_form};
@@ -171,7 +171,7 @@ impl<'a> Archive<'a> {
         }
         let is_on_public_network = *self.is_on_public_network.get_or_init(|| crawler.is_public(config.url())).await;
         let has_login = config.hosts.iter().any(|host| !host.headers.is_empty() && host.matches(page))
-            || crawler.scope.is_own_host(page) && has_site_login(config);
+            || crawler.scope.is_own_host(page) && config.has_site_login();
         if keeps_links_private(config, is_on_public_network) {
             Some("the site is private, and so may its links be")
         } else if self.wayback.has(page) {

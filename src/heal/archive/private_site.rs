@@ -6,16 +6,7 @@ use sitemend_config::heal::DeadExternalPolicy;
 /// Whether the public archive may be told of none of the site's links. Whoever sets `dead-external = "archive"` asks
 /// for it to be told.
 pub(super) fn keeps_links_private(config: &Config, is_on_public_network: bool) -> bool {
-    (has_site_login(config) || !is_on_public_network) && config.heal.dead_external != DeadExternalPolicy::Archive
-}
-
-/// Whether requests to the site carry something that a stranger's do not. Any header may be a key.
-pub(super) fn has_site_login(config: &Config) -> bool {
-    let (crawl, site) = (&config.crawl, config.url());
-    !(crawl.headers.is_empty() && crawl.cookies.is_empty() && site.username().is_empty())
-        || crawl.basic_auth.is_some()
-        || config.has_login_journey()
-        || config.hosts.iter().any(|host| !host.headers.is_empty() && host.matches(site))
+    (config.has_site_login() || !is_on_public_network) && config.heal.dead_external != DeadExternalPolicy::Archive
 }
 
 #[cfg(test)]
