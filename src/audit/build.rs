@@ -52,7 +52,7 @@ fn gather(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
         }
         if path.is_dir() {
             gather(&path, files)?;
-        } else if path.extension().is_some_and(|kind| kind == "rs" || kind == "js" || kind == "toml") {
+        } else if path.extension().is_some_and(|kind| ["rs", "js", "toml", "txt"].iter().any(|known| kind == *known)) {
             files.push(path);
         }
     }

@@ -4,7 +4,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use sitemend_base::wording::count;
-use sitemend_browser::{Browser, RenderDecision, RenderError, RenderSampler, ScriptProfile, has_scripts};
+use sitemend_browser::{
+    Browser, PageScripts, RenderDecision, RenderError, RenderSampler, ScriptFiles, ScriptProfile, ScriptReach,
+    has_scripts, is_script_shell,
+};
 use sitemend_config::render::{RenderConfig, RenderMode};
 use sitemend_crawl::link_graph::{AnchorTrust, PageAnchors};
 use sitemend_crawl::{Crawler, HttpResponse};
@@ -17,7 +20,8 @@ use crate::page_anchors::{anchors_after_render, anchors_without_render, is_redir
 pub(crate) struct Renderer {
     settings: RenderConfig,
     browser: Browser,
-    sampler: RenderSampler,
+    pub sampler: RenderSampler,
+    pub script_files: ScriptFiles,
     /// Why there is no Chrome, once that is known.
     unavailable: OnceLock<String>,
     /// How many pages with scripts were read as served, for lack of Chrome.
@@ -38,6 +42,7 @@ impl Renderer {
             browser: Browser::new(settings, Arc::new(crawler.clone())),
             settings: settings.clone(),
             sampler: RenderSampler::default(),
+            script_files: ScriptFiles::new(crawler),
             unavailable: OnceLock::new(),
             missed: AtomicUsize::new(0),
         }
@@ -67,14 +72,14 @@ impl Renderer {
         self.missed.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// Asks the sampler whether pages like this one need rendering.
-    pub(crate) async fn decide(&self, profile: Option<ScriptProfile>) -> RenderDecision {
+    /// Asks the sampler whether pages like this one need rendering. Returns `None` if the profile is out of date.
+    pub(crate) fn decide(&self, profile: &ScriptProfile) -> Option<RenderDecision> {
         // Without Chrome, every page that might have needed it is counted.
-        if !self.is_available() {
+        if !self.is_available() && matches!(profile, ScriptProfile::Template(_)) {
             self.count_missed();
-            return RenderDecision::UseServedHtml;
+            return Some(RenderDecision::UseServedHtml);
         }
-        self.sampler.decide(profile).await
+        self.sampler.decide(profile)
     }
 
     pub(crate) async fn render(&self, url: &Url, response: &HttpResponse) -> Result<RenderedView, RenderError> {
@@ -98,17 +103,28 @@ impl Renderer {
         anchors
     }
 
-    /// Renders a page for its anchors, and counts among them those of the `fragments` that its scripts handle. Returns
-    /// `None` if there is no Chrome.
-    pub(crate) async fn render_anchors(
+    /// Returns a page's final anchors, and whether it was rendered for them. They include those of the `fragments` that
+    /// its scripts handle. Without Chrome, the served page is the best evidence.
+    pub(crate) async fn final_anchors(
         &self,
         served: &Page,
         response: &HttpResponse,
         fragments: &[&str],
-    ) -> Result<Option<PageAnchors>, RenderError> {
+    ) -> Result<(PageAnchors, bool), RenderError> {
+        if !self.is_required(&served.url) && !is_script_shell(served) {
+            let reach = self.script_files.reach(&PageScripts::of(served)).await;
+            let mut anchors = anchors_without_render(served);
+            if reach == ScriptReach::Withheld && anchors.trust == AnchorTrust::Complete {
+                anchors.trust = AnchorTrust::Withheld;
+            }
+            let may_be_made = reach == ScriptReach::UnderscoredIds && fragments.iter().any(|name| name.contains('_'));
+            if reach <= ScriptReach::Withheld && !may_be_made {
+                return Ok((anchors, false));
+            }
+        }
         let mut known = match self.render(&served.url, response).await {
             Ok(rendered) => rendered.anchors(served),
-            Err(RenderError::Unavailable(_)) => return Ok(None),
+            Err(RenderError::Unavailable(_)) => return Ok((anchors_without_render(served), false)),
             Err(error) => return Err(error),
         };
         if known.trust == AnchorTrust::UntilTried {
@@ -117,7 +133,7 @@ impl Renderer {
             known.anchors = known.anchors.names().chain(tried.handled).collect();
             known.trust = if tried.is_conclusive { AnchorTrust::Complete } else { AnchorTrust::Withheld };
         }
-        Ok(Some(known))
+        Ok((known, true))
     }
 
     /// Returns why the audit cannot go on, if it was told to render every page and there is no Chrome.
@@ -126,7 +142,8 @@ impl Renderer {
     }
 
     pub(crate) fn notice(&self) -> Option<String> {
-        let missed = Some(self.missed.load(Ordering::Relaxed)).filter(|missed| *missed > 0)?;
+        let missed =
+            Some(self.missed.load(Ordering::Relaxed) + self.sampler.streamed_count()).filter(|missed| *missed > 0)?;
         let (missed, reason) = (count(missed, "page"), self.unavailable.get()?);
         Some(format!("Could not render {missed} with scripts, and read what the server sent: {reason}"))
     }

@@ -1,14 +1,23 @@
 //! `--render auto`: renders a few pages of each template, and the rest only if that made a difference.
+//!
+//! No page waits for a sample. It is judged as it was served, and [read again](RenderSampler::pages_to_read_again) if
+//! its template turns out to need Chrome.
 
-use std::collections::{HashMap, HashSet};
+use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex};
 
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
+use sitemend_base::fingerprint::fingerprint;
 use sitemend_base::locked;
 use sitemend_page::Page;
-use tokio::sync::Notify;
+use url::Url;
 
+use crate::render_effect::{Additions, RenderEffect};
+use crate::sampler_memory::{FamilyMemory, SamplerMemory, VersionedFiles};
 use crate::script_analysis::{self, TemplateSignature};
+use crate::script_files::PageScripts;
+use crate::stock_scripts::ScriptReach;
 
 /// This many pages of each template are sampled.
 const SAMPLES: usize = 3;
@@ -17,6 +26,8 @@ const SAMPLES: usize = 3;
 const MAX_SAMPLES: usize = 5;
 /// After this many samples with the same scripts and no change, pages that differ only in their slots are not rendered.
 const MAX_UNCHANGED_SAMPLES: usize = 10;
+/// Of the pages with scripts that an earlier sweep has sampled, a sweep takes the first, and so many that are new.
+const ROTATING_SAMPLES: usize = 2;
 /// A page this large takes seconds to lay out, so it is sampled only for lack of another.
 const LARGE_PAGE_BYTES: usize = 256 << 10;
 /// Templates beyond this many are sampled as one.
@@ -32,134 +43,289 @@ pub enum RenderDecision {
 
 /// All that the sampler needs to know of a page with scripts. It can be kept in place of the page.
 #[derive(Clone, Deserialize, Serialize)]
-pub struct ScriptProfile {
+pub enum ScriptProfile {
+    /// The page has only stock scripts. This is a hash of their files' addresses.
+    Stock(u64),
+    Template(TemplatePage),
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct TemplatePage {
     signature: TemplateSignature,
-    section: String,
+    /// The fingerprint of its address.
+    page: u64,
+    /// A hash of the top-level folder's name.
+    section: u64,
     is_large: bool,
-    is_shell: bool,
-}
-
-impl ScriptProfile {
-    /// Returns `None` if no script would run.
-    pub fn of(page: &Page) -> Option<Self> {
-        Some(Self {
-            signature: TemplateSignature::of(page)?,
-            section: page.url.path()[1..].split_once('/').map_or("", |(first, _)| first).into(),
-            is_large: page.source.len() >= LARGE_PAGE_BYTES,
-            is_shell: script_analysis::is_script_shell(page),
-        })
-    }
 }
 
 #[derive(Default)]
-pub struct RenderSampler(Arc<SharedSampler>);
-
-#[derive(Default)]
-struct SharedSampler {
-    state: Mutex<SamplerState>,
-    recorded: Notify,
+pub struct RenderSampler {
+    state: Arc<Mutex<SamplerState>>,
+    /// No page can be read again, so one is rendered while its template's samples leave a doubt.
+    decides_once: bool,
 }
 
 #[derive(Default)]
 struct SamplerState {
-    templates: HashMap<TemplateSignature, TemplateSamples>,
-    /// The counts of all templates with the same [`TemplateSignature::scripts`].
-    families: HashMap<u64, SampleCounts>,
+    templates: FxHashMap<TemplateSignature, Template>,
+    /// The templates with the same [`TemplateSignature::scripts`], taken together.
+    families: FxHashMap<u64, Family>,
+    stock: FxHashMap<u64, VersionedFiles>,
+    remembered: SamplerMemory,
 }
 
 #[derive(Default)]
-struct TemplateSamples {
+struct Template {
     counts: SampleCounts,
-    sections: HashSet<String>,
+    sections: FxHashSet<u64>,
+    /// What scripts have added to each sample alike.
+    additions: Option<Additions>,
+    /// The fingerprints of the pages that were judged as served.
+    streamed: Vec<u64>,
+    has_late_samples: bool,
+}
+
+#[derive(Default)]
+struct Family {
+    counts: SampleCounts,
+    /// How many samples had each set of additions.
+    additions: FxHashMap<u64, usize>,
+    memory: FamilyMemory,
+    is_remembered: bool,
+    rotating: usize,
 }
 
 #[derive(Default)]
 struct SampleCounts {
     pending: usize,
+    /// This includes the samples with additions.
     unchanged: usize,
     changed: usize,
     failed: usize,
 }
 
+impl SampleCounts {
+    fn taken(&self) -> usize {
+        self.pending + self.unchanged
+    }
+}
+
 impl RenderSampler {
-    /// Decides whether to render a page. It waits while samples of the page's template are pending, so that no page is
-    /// left unrendered on a guess.
-    pub async fn decide(&self, page: Option<ScriptProfile>) -> RenderDecision {
-        let Some(page) = page else { return RenderDecision::UseServedHtml };
-        if page.is_shell {
-            return RenderDecision::Render;
+    /// Returns a sampler for a worker, which sees each page once.
+    pub fn deciding_once() -> Self {
+        Self { decides_once: true, ..Self::default() }
+    }
+
+    /// Returns `None` if no script would run.
+    pub fn profile(&self, page: &Page, scripts: PageScripts, reach: ScriptReach) -> Option<ScriptProfile> {
+        if reach != ScriptReach::Anything {
+            let key = FxBuildHasher.hash_one(&scripts.files);
+            locked(&self.state).stock.entry(key).or_insert_with(|| VersionedFiles::new(scripts.files));
+            return Some(ScriptProfile::Stock(key));
         }
-        loop {
-            let recorded = self.0.recorded.notified();
-            if let Some(decision) = self.try_to_decide(&page) {
-                return decision;
+        Some(ScriptProfile::Template(TemplatePage {
+            signature: TemplateSignature::of(page)?,
+            page: fingerprint(&page.url),
+            section: FxBuildHasher.hash_one(page.url.path()[1..].split_once('/').map_or("", |(first, _)| first)),
+            is_large: page.source.len() >= LARGE_PAGE_BYTES,
+        }))
+    }
+
+    /// Returns `None` if the profile is an earlier sweep's, and its stock scripts may have changed since.
+    pub fn decide(&self, profile: &ScriptProfile) -> Option<RenderDecision> {
+        let state = &mut *locked(&self.state);
+        match profile {
+            ScriptProfile::Template(page) => Some(self.decide_by_template(state, page)),
+            ScriptProfile::Stock(key) => {
+                state.stock.extend(state.remembered.stock.remove_entry(key));
+                state.stock.contains_key(key).then_some(RenderDecision::UseServedHtml)
             }
-            recorded.await;
         }
     }
 
-    /// Returns `None` if the decision depends on a sample that is still pending.
-    fn try_to_decide(&self, page: &ScriptProfile) -> Option<RenderDecision> {
-        let (mut signature, section) = (page.signature, page.section.as_str());
-        let SamplerState { templates, families } = &mut *locked(&self.0.state);
+    fn decide_by_template(&self, state: &mut SamplerState, page: &TemplatePage) -> RenderDecision {
+        let SamplerState { templates, families, remembered, .. } = state;
+        let mut signature = page.signature;
         if templates.len() >= MAX_TEMPLATES && !templates.contains_key(&signature) {
             signature = TemplateSignature { scripts: 0, slots: 0 };
         }
-        let TemplateSamples { counts, sections } = templates.entry(signature).or_default();
-        let family = families.entry(signature.scripts).or_default();
-        if counts.changed > 0 {
-            return Some(RenderDecision::Render);
+        let template = templates.entry(signature).or_default();
+        let family = families.entry(signature.scripts).or_insert_with(|| {
+            let memory = remembered.families.remove(&signature.scripts);
+            Family { is_remembered: memory.is_some(), memory: memory.unwrap_or_default(), ..Family::default() }
+        });
+        if template.counts.changed > 0 {
+            return RenderDecision::Render;
         }
-        let taken = counts.pending + counts.unchanged;
-        let is_wanted = (taken < SAMPLES || !sections.contains(section))
-            && taken + counts.failed < MAX_SAMPLES
-            && (family.pending + family.unchanged == 0 || family.changed > 0 || !page.is_large);
-        let may_be_in_vain = family.changed == 0 && family.pending + family.unchanged >= MAX_UNCHANGED_SAMPLES;
-        if is_wanted && !may_be_in_vain {
-            counts.pending += 1;
-            family.pending += 1;
-            sections.insert(section.into());
-            return Some(RenderDecision::Sample(PendingSample { sampler: self.0.clone(), signature, changed: None }));
+        let is_wanted = match family.memory.verdicts.get(&signature.slots) {
+            // Each page is a sample until one bears the verdict out, so that a verdict can lapse.
+            Some(true) => true,
+            Some(false) => family.counts.taken() + family.counts.changed + family.counts.failed == 0,
+            None => template.wants_sample(&family.counts, page),
+        };
+        let has_turn =
+            family.is_remembered && family.rotating < ROTATING_SAMPLES && !family.memory.sampled.contains(&page.page);
+        if is_wanted || has_turn {
+            family.rotating += usize::from(!is_wanted);
+            family.memory.sampled.insert(page.page);
+            family.counts.pending += 1;
+            template.counts.pending += 1;
+            template.sections.insert(page.section);
+            return RenderDecision::Sample(PendingSample { sampler: self.state.clone(), signature, result: None });
         }
-        (counts.pending == 0 && !(is_wanted && family.pending > 0)).then_some(RenderDecision::UseServedHtml)
+        if !self.decides_once {
+            template.streamed.push(page.page);
+        } else if family.counts.pending > 0 || !family.additions.is_empty() {
+            return RenderDecision::Render;
+        }
+        RenderDecision::UseServedHtml
+    }
+
+    /// Returns the fingerprints of the pages that were judged as served, and must be rendered after all. A sample
+    /// that is still pending counts as changed. `may_be_reported` tells whether a link could be a finding.
+    pub fn pages_to_read_again(&self, may_be_reported: impl Fn(&Url) -> bool) -> FxHashSet<u64> {
+        let SamplerState { templates, families, .. } = &mut *locked(&self.state);
+        for (signature, template) in templates.iter_mut() {
+            let family = families.entry(signature.scripts).or_default();
+            // One page does not show that the additions are the same on all.
+            let matter =
+                |added: Additions| family.additions[&added.hash] < 2 || added.links.iter().any(&may_be_reported);
+            if template.counts.pending > 0 || template.additions.clone().is_some_and(matter) {
+                template.counts.changed += 1;
+                family.counts.changed += 1;
+            }
+        }
+        let mut pages = FxHashSet::default();
+        for (signature, Template { counts, streamed, has_late_samples, .. }) in templates {
+            let family = &families[&signature.scripts];
+            if counts.changed > 0 {
+                pages.extend(streamed.drain(..));
+            } else if family.counts.changed > 0
+                && !family.memory.verdicts.contains_key(&signature.slots)
+                && !std::mem::replace(has_late_samples, true)
+            {
+                // Its pages may have been passed over because the same scripts seemed to do nothing.
+                pages.extend(streamed.drain(..SAMPLES.saturating_sub(counts.taken()).min(streamed.len())));
+            }
+        }
+        pages
+    }
+
+    /// Returns the fingerprints of the pages that may yet be read again, and of the links that scripts add or remove.
+    pub fn doubted_addresses(&self) -> [FxHashSet<u64>; 2] {
+        let SamplerState { templates, families, .. } = &*locked(&self.state);
+        let [mut pages, mut links]: [FxHashSet<u64>; 2] = Default::default();
+        for (signature, Template { counts, additions, streamed, .. }) in templates {
+            let family = &families[&signature.scripts].counts;
+            if family.pending + counts.changed > 0 || family.changed > 0 && counts.unchanged == 0 {
+                pages.extend(streamed);
+            }
+            links.extend(additions.iter().flat_map(|added| &added.links).map(fingerprint));
+        }
+        [pages, links]
+    }
+
+    /// Counts the pages that were judged as served on the word of a sample.
+    pub fn streamed_count(&self) -> usize {
+        locked(&self.state).templates.values().map(|template| template.streamed.len()).sum()
+    }
+
+    /// Takes what an earlier sweep has learnt. It must have been [checked](SamplerMemory::checked).
+    pub fn recall(&self, memory: SamplerMemory) {
+        locked(&self.state).remembered = memory;
+    }
+
+    /// Returns what is known of the templates that this sweep has met.
+    pub fn memory(&self) -> SamplerMemory {
+        let SamplerState { templates, families, stock, .. } = &*locked(&self.state);
+        let mut memory = SamplerMemory { stock: stock.clone(), ..SamplerMemory::default() };
+        for (&scripts, family) in families.iter().filter(|(_, it)| it.counts.unchanged + it.counts.changed > 0) {
+            let kept = memory.families.entry(scripts).or_insert(family.memory.clone());
+            // Every page has had its turn.
+            if family.is_remembered && family.rotating < ROTATING_SAMPLES {
+                kept.sampled.clear();
+            }
+        }
+        for (signature, Template { counts, additions, .. }) in templates {
+            let Some(FamilyMemory { verdicts, .. }) = memory.families.get_mut(&signature.scripts) else { continue };
+            if counts.changed > 0 {
+                verdicts.insert(signature.slots, true);
+            } else if additions.is_some() {
+                // The links that scripts add have to be checked in every sweep.
+                verdicts.remove(&signature.slots);
+            } else if counts.unchanged > 0 && counts.failed == 0 {
+                verdicts.insert(signature.slots, false);
+            }
+        }
+        memory
+    }
+}
+
+impl Template {
+    fn wants_sample(&self, family: &SampleCounts, page: &TemplatePage) -> bool {
+        let taken = self.counts.taken();
+        (taken < SAMPLES || !self.sections.contains(&page.section))
+            && taken + self.counts.failed < MAX_SAMPLES
+            && (family.changed > 0 || family.taken() == 0 || !page.is_large && family.taken() < MAX_UNCHANGED_SAMPLES)
     }
 }
 
 /// A sample that is being rendered. If it is dropped unrecorded, it counts as one that could not be rendered.
 pub struct PendingSample {
-    sampler: Arc<SharedSampler>,
+    sampler: Arc<Mutex<SamplerState>>,
     signature: TemplateSignature,
-    changed: Option<bool>,
+    /// What rendering did, and the page's script files.
+    result: Option<(RenderEffect, Vec<Url>)>,
 }
 
 impl PendingSample {
     pub fn record(mut self, served: &Page, rendered: &Page, findings_differ: bool) {
-        self.changed = Some(findings_differ || script_analysis::differs(served, rendered));
+        let effect = if findings_differ { RenderEffect::Changes } else { RenderEffect::of(served, rendered) };
+        self.result = Some((effect, script_analysis::script_files(served)));
     }
 }
 
 impl Drop for PendingSample {
     fn drop(&mut self) {
-        let SamplerState { templates, families } = &mut *locked(&self.sampler.state);
-        let template = templates.get_mut(&self.signature).map(|template| &mut template.counts);
-        for counts in template.into_iter().chain(families.get_mut(&self.signature.scripts)) {
+        let SamplerState { templates, families, .. } = &mut *locked(&self.sampler);
+        let (template, family) =
+            (templates.entry(self.signature).or_default(), families.entry(self.signature.scripts).or_default());
+        let changed = self.result.take().map(|(effect, files)| {
+            family.memory.files = VersionedFiles::new(files);
+            let added = match effect {
+                RenderEffect::Changes => return true,
+                RenderEffect::Nothing => None,
+                RenderEffect::Adds(added) => Some(added),
+            };
+            let hash = |added: &Option<Additions>| added.as_ref().map(|added| added.hash);
+            if template.counts.unchanged > 0 && hash(&added) != hash(&template.additions) {
+                return true;
+            }
+            if let Some(hash) = hash(&added) {
+                *family.additions.entry(hash).or_default() += 1;
+            }
+            template.additions = added;
+            false
+        });
+        for counts in [&mut template.counts, &mut family.counts] {
             counts.pending -= 1;
-            match self.changed {
+            match changed {
                 Some(true) => counts.changed += 1,
                 Some(false) => counts.unchanged += 1,
                 None => counts.failed += 1,
             }
         }
-        self.sampler.recorded.notify_waiters();
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use futures::FutureExt;
     use sitemend_page::Syntax;
 
     use super::*;
+
+    const MENU: &str = "<nav><a href=/about>About us</a></nav>";
 
     fn page(path: &str, extra: &str) -> Page {
         let html =
@@ -167,11 +333,28 @@ mod tests {
         Page::parse(format!("https://a.test{path}").parse().unwrap(), html, Syntax::Html).unwrap()
     }
 
+    fn decide(sampler: &RenderSampler, page: &Page) -> RenderDecision {
+        sampler.decide(&sampler.profile(page, PageScripts::of(page), ScriptReach::Anything).unwrap()).unwrap()
+    }
+
     fn sample(sampler: &RenderSampler, page: &Page) -> Option<PendingSample> {
-        match sampler.decide(ScriptProfile::of(page)).now_or_never() {
-            Some(RenderDecision::Sample(sample)) => Some(sample),
-            _ => None,
-        }
+        if let RenderDecision::Sample(sample) = decide(sampler, page) { Some(sample) } else { None }
+    }
+
+    /// Offers the pages `/p/0` and so on, to which scripts add what `added` says. Returns those that were sampled.
+    fn crawl(sampler: &RenderSampler, pages: usize, added: impl Fn(usize) -> String) -> Vec<usize> {
+        let is_sampled = |number: &usize| {
+            let (served, rendered) =
+                (page(&format!("/p/{number}"), ""), page(&format!("/p/{number}"), &added(*number)));
+            sample(sampler, &served).map(|sample| sample.record(&served, &rendered, false)).is_some()
+        };
+        (0..pages).filter(is_sampled).collect()
+    }
+
+    fn next_sweep(sampler: &RenderSampler) -> RenderSampler {
+        let next = RenderSampler::default();
+        next.recall(sampler.memory());
+        next
     }
 
     /// How many of the pages are sampled, when rendering changes none.
@@ -186,32 +369,69 @@ mod tests {
         assert_eq!(samples_among(&sampler, (0..50).map(|n| page(&format!("/s{n}/a"), ""))), MAX_SAMPLES - SAMPLES);
         let variants = ('a'..='z').map(|name| page("/p/1", &format!("<div id={name}></div>")));
         assert_eq!(samples_among(&sampler, variants), MAX_UNCHANGED_SAMPLES - MAX_SAMPLES);
-        assert!(matches!(
-            sampler.decide(ScriptProfile::of(&page("/p/1", ""))).now_or_never(),
-            Some(RenderDecision::UseServedHtml)
-        ));
+        assert!(matches!(decide(&sampler, &page("/p/1", "")), RenderDecision::UseServedHtml));
+        assert_eq!(sampler.pages_to_read_again(|_| true).len(), 0);
     }
 
     #[test]
-    fn pages_wait_for_the_samples_and_one_change_keeps_only_that_template_rendered() {
+    fn pages_pass_pending_samples_and_one_change_brings_back_only_that_template() {
         let (sampler, served) = (RenderSampler::default(), page("/p/1", "<ul id=list></ul>"));
         let mut samples: Vec<PendingSample> = std::iter::from_fn(|| sample(&sampler, &served)).collect();
-        let mut waiting = Box::pin(sampler.decide(ScriptProfile::of(&served)));
-        assert!((&mut waiting).now_or_never().is_none());
+        assert_eq!(crawl(&sampler, 50, |_| String::new()).len(), SAMPLES);
         samples.pop().unwrap().record(&served, &served, false);
-        assert!((&mut waiting).now_or_never().is_none());
         samples.pop().unwrap().record(&served, &page("/p/1", "<a href=/new>A</a>"), false);
-        assert!(matches!(waiting.now_or_never(), Some(RenderDecision::Render)));
-        assert_eq!(samples_among(&sampler, (0..50).map(|_| page("/p/2", ""))), SAMPLES);
+        assert!(matches!(decide(&sampler, &served), RenderDecision::Render));
+        assert_eq!(Vec::from_iter(sampler.pages_to_read_again(|_| false)), [fingerprint(&served.url)]);
+        assert_eq!(sampler.pages_to_read_again(|_| false).len(), 0);
     }
 
     #[test]
-    fn failed_samples_end_and_shells_are_always_rendered() {
+    fn a_worker_renders_while_samples_are_pending() {
+        let (sampler, served) = (RenderSampler::deciding_once(), page("/p/1", ""));
+        let samples: Vec<PendingSample> = std::iter::from_fn(|| sample(&sampler, &served)).collect();
+        assert!(matches!(decide(&sampler, &served), RenderDecision::Render));
+        samples.into_iter().for_each(|sample| sample.record(&served, &served, false));
+        assert!(matches!(decide(&sampler, &served), RenderDecision::UseServedHtml));
+    }
+
+    #[test]
+    fn what_every_sample_gains_alike_matters_only_if_a_link_in_it_is_at_fault() {
+        let read_again = |added: &dyn Fn(usize) -> String, faulty: &str| {
+            let sampler = RenderSampler::default();
+            crawl(&sampler, 20, added);
+            let again = sampler.pages_to_read_again(|link| link.path() == faulty).len();
+            again + 20 * usize::from(matches!(decide(&sampler, &page("/p/99", "")), RenderDecision::Render))
+        };
+        assert_eq!(read_again(&|_| MENU.into(), "/other"), 0);
+        assert_eq!(read_again(&|_| MENU.into(), "/about"), 37);
+        assert_eq!(read_again(&|number| format!("<a href=/related/{number}></a>"), "/other"), 20);
+    }
+
+    #[test]
+    fn variants_that_were_passed_over_are_sampled_once_their_scripts_prove_active() {
+        let (sampler, variant) = (RenderSampler::default(), |name| page(&format!("/{name}"), &format!("<i-{name}>")));
+        let first = sample(&sampler, &variant('a')).unwrap();
+        assert_eq!(samples_among(&sampler, ('b'..='z').map(variant)), MAX_UNCHANGED_SAMPLES - 1);
+        first.record(&variant('a'), &variant('a'), true);
+        assert_eq!(sampler.pages_to_read_again(|_| false).len(), 26 - MAX_UNCHANGED_SAMPLES);
+    }
+
+    #[test]
+    fn sweeps_take_turns_until_they_meet_a_rare_change_and_keep_it_while_it_lasts() {
+        let rare = |number| if number == 6 { "<a href=/new>A</a>".into() } else { String::new() };
+        let mut sampler = RenderSampler::default();
+        for wanted in [vec![0, 1, 2], vec![0, 3, 4], vec![0, 5, 6], (0..=6).collect()] {
+            assert_eq!(crawl(&sampler, 9, rare), wanted);
+            sampler.pages_to_read_again(|_| false);
+            sampler = next_sweep(&sampler);
+        }
+        assert_eq!(crawl(&sampler, 9, |_| String::new()).len(), 9);
+        assert_eq!(crawl(&next_sweep(&sampler), 9, |_| String::new()), [0, 1, 2]);
+    }
+
+    #[test]
+    fn failed_samples_end() {
         let sampler = RenderSampler::default();
         assert_eq!((0..50).filter_map(|_| sample(&sampler, &page("/a", ""))).count(), MAX_SAMPLES);
-        assert!(matches!(
-            sampler.decide(ScriptProfile::of(&page("/a", "<div id=app></div>"))).now_or_never(),
-            Some(RenderDecision::Render)
-        ));
     }
 }

@@ -1,12 +1,13 @@
-//! What a served page says about its scripts, and what rendering changed. Pure functions.
+//! What a served page says about its scripts. Pure functions.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use regex::regex;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
-use sitemend_page::{Element, Link, LinkKind, Page, Syntax};
+use sitemend_page::{Element, Page, Syntax};
+use url::Url;
 
 use crate::network::trackers::is_tracker;
 
@@ -31,7 +32,7 @@ pub(crate) struct TemplateSignature {
 impl TemplateSignature {
     /// Returns `None` if no script would run, so that rendering could change nothing.
     pub(crate) fn of(page: &Page) -> Option<Self> {
-        let scripts: BTreeSet<u64> = scripts(page).collect();
+        let scripts: BTreeSet<u64> = scripts(page).map(|script| script.signature()).collect();
         if scripts.is_empty() {
             return None;
         }
@@ -59,43 +60,45 @@ pub fn is_script_shell(page: &Page) -> bool {
     page.elements_named(&["body", "main"]).chain(by_name).chain(by_id).any(is_bare) && has_scripts(page)
 }
 
-/// Whether rendering gave the rules other links, anchors or words than the server did.
-pub(crate) fn differs(served: &Page, rendered: &Page) -> bool {
-    let served_anchors: HashSet<&str> = served.anchors().collect();
-    let served_words: HashSet<&str> = words(served, false).collect();
-    // Widgets name their parts too. An id counts where a link uses it, or is likely to.
-    let linked: HashSet<&str> = served.links.iter().filter_map(|link| link.fragment.as_deref()).collect();
-    let is_new_anchor = |element: Element| {
-        let id = element.attribute("id");
-        id.is_some_and(|id| !served_anchors.contains(id) && (is_heading(element) || linked.contains(id)))
-    };
-    addresses(served) != addresses(rendered)
-        || rendered.elements().any(is_new_anchor)
-        || words(rendered, true).any(|word| !served_words.contains(word) && !is_year(word))
+/// A script that loading the page would run.
+pub(crate) enum Script<'p> {
+    File(Url),
+    Inline(&'p str),
 }
 
-/// Gives a hash for each script that would run.
-fn scripts(page: &Page) -> impl Iterator<Item = u64> {
-    // Strings and numbers are the page's data; the names around them are the template's.
-    let names = |code: &str| {
-        let token = regex!(r#"(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|[A-Za-z_$]+"#);
-        let tokens = token.find_iter(&code[..code.floor_char_boundary(SCRIPT_BYTES)]).map(|token| token.as_str());
-        FxBuildHasher.hash_one(tokens.filter(|token| !token.starts_with(['"', '\''])).collect::<BTreeSet<_>>())
-    };
+impl Script<'_> {
+    /// Returns a hash that is the same on every page of a template.
+    fn signature(&self) -> u64 {
+        match self {
+            Self::File(url) => FxBuildHasher.hash_one((url.host_str(), without_digits(url.path()))),
+            // Strings and numbers are the page's data; the names around them are the template's.
+            Self::Inline(code) => {
+                let token = regex!(r#"(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|[A-Za-z_$]+"#);
+                let start = &code[..code.floor_char_boundary(SCRIPT_BYTES)];
+                let names = token.find_iter(start).map(|token| token.as_str());
+                FxBuildHasher.hash_one(names.filter(|name| !name.starts_with(['"', '\''])).collect::<BTreeSet<_>>())
+            }
+        }
+    }
+}
+
+/// Lists the page's scripts, without analytics.
+pub(crate) fn scripts(page: &Page) -> impl Iterator<Item = Script<'_>> {
     page.elements_named(&["script", "body", "svg"]).filter(|_| page.syntax == Syntax::Html).filter_map(move |element| {
         let source = || element.attribute("src").or_else(|| element.attribute("href"));
         match element.name() {
             "script" if is_javascript(element) => match source() {
-                Some(source) => {
-                    let url = page.base.join(source).ok().filter(|url| !is_tracker(url, &page.url))?;
-                    Some(FxBuildHasher.hash_one((url.host_str(), without_digits(url.path()))))
-                }
-                None => Some(element.inner_source()).filter(|code| !code.trim().is_empty()).map(names),
+                Some(source) => page.base.join(source).ok().filter(|url| !is_tracker(url, &page.url)).map(Script::File),
+                None => Some(element.inner_source()).filter(|code| !code.trim().is_empty()).map(Script::Inline),
             },
-            "body" | "svg" => element.attribute("onload").map(names),
+            "body" | "svg" => element.attribute("onload").map(Script::Inline),
             _ => None,
         }
     })
+}
+
+pub(crate) fn script_files(page: &Page) -> Vec<Url> {
+    scripts(page).filter_map(|script| if let Script::File(url) = script { Some(url) } else { None }).collect()
 }
 
 fn is_javascript(script: Element) -> bool {
@@ -130,56 +133,6 @@ fn slot(page: &Page, element: Element) -> Option<String> {
 
 fn without_digits(text: &str) -> String {
     text.chars().filter(|c| !c.is_ascii_digit()).collect()
-}
-
-/// Collects where a reader can go, and the images. Scripts, styles and fonts are left out, as scripts add them on most
-/// sites.
-fn addresses(page: &Page) -> HashSet<(&url::Url, &str)> {
-    let shown = page.links.iter().filter(|link| link.kind.is_document() || link.kind == LinkKind::Image);
-    let addresses =
-        shown.map(|link| (&page.targets[link.target as usize], link.fragment.as_deref().unwrap_or_default()));
-    let mut all: HashSet<_> = addresses.filter(|(url, fragment)| **url != page.url || !fragment.is_empty()).collect();
-    for jump in working_jumps(page) {
-        all.remove(&(page.target(jump), jump.fragment.as_deref().unwrap_or_default()));
-    }
-    all.into_iter().filter(|(url, _)| !is_tracker(url, &page.url)).collect()
-}
-
-/// Lists the links to an element of the page itself, such as "Skip to content". A crawl learns nothing from them.
-fn working_jumps(page: &Page) -> impl Iterator<Item = &Link> {
-    let anchors: HashSet<&str> = page.anchors().collect();
-    let works = move |link: &&Link| link.fragment.as_deref().is_some_and(|fragment| anchors.contains(fragment));
-    page.links.iter().filter(|link| link.kind == LinkKind::Anchor && *page.target(link) == page.url).filter(works)
-}
-
-/// Lists the page's words. `skip_buttons` leaves out labels such as "Copy" and "Skip to content".
-fn words(page: &Page, skip_buttons: bool) -> impl Iterator<Item = &str> {
-    let mut stretches = Vec::new();
-    let mut from = 0;
-    let jumps: HashSet<u32> = working_jumps(page).map(|link| link.element).collect();
-    let buttons = page.elements().filter(|element| element.name() == "button" || jumps.contains(&element.index));
-    for button in buttons.map(Element::text_range) {
-        if button.start >= from {
-            stretches.push(from..button.start);
-            from = button.end;
-            if !skip_buttons {
-                stretches.push(button);
-            }
-        }
-    }
-    stretches.push(from..page.text.len());
-    // A lone replacement character is a word too: it is a defect.
-    let divides = |c: char| !c.is_alphanumeric() && c != char::REPLACEMENT_CHARACTER;
-    stretches.into_iter().flat_map(move |stretch| page.text[stretch].split(divides)).filter(|word| !word.is_empty())
-}
-
-/// Whether the word is a year, as a footer's script writes after the ©.
-fn is_year(word: &str) -> bool {
-    word.len() == 4 && word.starts_with("20") && word.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-fn is_heading(element: Element) -> bool {
-    matches!(element.name().as_bytes(), [b'h', b'1'..=b'6'])
 }
 
 #[cfg(test)]
@@ -226,23 +179,5 @@ mod tests {
         assert!(is_shell(&format!("<footer>{PROSE}</footer><div id=root></div>")));
         assert!(!is_shell(&format!("<div id=root>{PROSE}</div>")));
         assert!(!is_script_shell(&Page::sample("<div id=root></div>")));
-    }
-
-    #[test]
-    fn only_a_change_that_rules_can_see_counts() {
-        let changes = |rendered: String| differs(&Page::sample(PROSE), &Page::sample(&rendered));
-        for trim in
-            ["<button>Copy</button>", "<div id=toggle>«</div>", "<p>© 2026", "<a href=#></a><script src=b.js></script>"]
-        {
-            assert!(!changes(format!("{PROSE}{trim}")), "{trim}");
-        }
-        assert!(!changes(format!("<a href=#content>Skip to content</a><main id=content>{PROSE}</main>")));
-        for content in
-            ["<a href=#lost></a>", "<a href=/b>More</a>", "<img src=b.png>", "<p>57", "<p>Sold out", "<p>\u{fffd}"]
-        {
-            assert!(changes(format!("{PROSE}{content}")), "{content}");
-        }
-        assert!(changes(PROSE.replace("<h2>", "<h2 id=lenses>")));
-        assert!(changes(PROSE.replace("href=/a", "")));
     }
 }

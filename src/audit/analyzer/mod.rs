@@ -6,9 +6,10 @@ mod check_page;
 mod page_views;
 
 use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use sitemend_browser::{RenderDecision, RenderError, ScriptProfile, is_script_shell};
+use sitemend_browser::{PageScripts, RenderDecision, RenderError, RenderSampler, ScriptReach, is_script_shell};
 use sitemend_config::render::RenderMode;
 use sitemend_crawl::HttpResponse;
 use sitemend_crawl::link_graph::{PageAnchors, UrlState};
@@ -50,9 +51,11 @@ pub(crate) struct Analyzer {
 }
 
 impl Analyzer {
-    pub(crate) fn new(context: Arc<AuditContext>) -> Arc<Self> {
+    pub(crate) fn new(context: Arc<AuditContext>, sampler: RenderSampler) -> Arc<Self> {
+        let mut renderer = Renderer::new(&context.config.render, &context.crawler);
+        renderer.sampler = sampler;
         Arc::new(Self {
-            renderer: Renderer::new(&context.config.render, &context.crawler),
+            renderer,
             sources: SourcesOfTruth::new(&context.config, &context.rules, &context.crawler),
             gone_pages: GonePageDetector::for_audit(),
             running_work: Arc::default(),
@@ -79,7 +82,9 @@ impl Analyzer {
                 && !analyzer.context.is_folder()
                 && analyzer.catch_all_like(&views.served).is_none()
                 && may_be_own_soft_404(&views.served);
-            if views.says_not_found || is_html && analyzer.may_render(&views.served) {
+            if views.says_not_found
+                || is_html && analyzer.may_render(&views.served) && !analyzer.passes_over(&mut views)
+            {
                 return Ok::<_, AnalysisError>(ControlFlow::Continue((views, finish)));
             }
             Ok(analyzer.check_or_hand_back(views, finish))
@@ -110,11 +115,14 @@ impl Analyzer {
             .await?
     }
 
-    /// Runs `work` on the CPU pool.
+    /// Runs `work` on the CPU pool. A folder's page stays on the thread that has read it, as no connection waits there.
     pub(crate) async fn compute<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> Result<T, AnalysisError> {
+        if self.context.is_folder() {
+            return catch_unwind(AssertUnwindSafe(|| work(self))).map_err(|_| AnalysisError::Panicked);
+        }
         let (running, analyzer) = (self.running_work.clone().read_owned().await, self.clone());
         let task = cpu_pool::spawn(move || {
             let result = work(&analyzer);
@@ -140,19 +148,46 @@ impl Analyzer {
         self.must_render(&served.url) || self.renderer.is_possible(served)
     }
 
+    /// Whether the page cannot be judged without Chrome.
+    fn needs_render(&self, served: &Page) -> bool {
+        self.must_render(&served.url) || self.doubtful_catch_all(served).is_some() || is_script_shell(served)
+    }
+
+    fn doubtful_catch_all(&self, served: &Page) -> Option<&CatchAllPage> {
+        self.catch_all_like(served).filter(|catch_all| !catch_all.is_conclusive(served))
+    }
+
+    /// Whether the sampler leaves the page as it was served, as far as that can be told without a request.
+    fn passes_over(&self, views: &mut PageViews) -> bool {
+        if !matches!(views.decision, RenderDecision::UseServedHtml) || self.needs_render(&views.served) {
+            return false;
+        }
+        let scripts = PageScripts::of(&views.served);
+        self.renderer.script_files.known_reach(&scripts).is_some_and(|reach| self.ask_sampler(views, scripts, reach))
+    }
+
+    /// Returns true if the page is to be judged as it was served.
+    fn ask_sampler(&self, views: &mut PageViews, scripts: PageScripts, reach: ScriptReach) -> bool {
+        views.script_profile = self.renderer.sampler.profile(&views.served, scripts, reach);
+        let decision = views.script_profile.as_ref().and_then(|profile| self.renderer.decide(profile));
+        views.decision = decision.unwrap_or(RenderDecision::UseServedHtml);
+        let is_passed_over = matches!(views.decision, RenderDecision::UseServedHtml);
+        let may_fill_in = matches!(reach, ScriptReach::Withheld | ScriptReach::Anything);
+        views.may_render_later = is_passed_over && may_fill_in && self.renderer.is_available();
+        is_passed_over
+    }
+
     async fn render_if_needed(&self, views: &mut PageViews) {
-        let served = &views.served;
-        let catch_all = self.catch_all_like(served).filter(|catch_all| !catch_all.is_conclusive(served));
-        let is_needed = self.must_render(&served.url) || catch_all.is_some() || is_script_shell(served);
+        let is_needed = self.needs_render(&views.served);
         let was_handed_back = std::mem::take(&mut views.may_render_later);
         if !is_needed && !was_handed_back && matches!(views.decision, RenderDecision::UseServedHtml) {
-            views.script_profile = ScriptProfile::of(served);
-            views.decision = self.renderer.decide(views.script_profile.clone()).await;
-            if matches!(views.decision, RenderDecision::UseServedHtml) {
-                views.may_render_later = self.renderer.is_available();
+            let scripts = PageScripts::of(&views.served);
+            let reach = self.renderer.script_files.reach(&scripts).await;
+            if self.ask_sampler(views, scripts, reach) {
                 return;
             }
         }
+        let (served, catch_all) = (&views.served, self.doubtful_catch_all(&views.served));
         match self.renderer.render(&served.url, &views.response).await {
             Ok(rendered) => {
                 if let Some(catch_all) = catch_all {

@@ -149,6 +149,10 @@ impl PageCache {
         }
     }
 
+    pub(crate) fn folder(&self) -> &std::path::Path {
+        &self.folder
+    }
+
     pub fn notices(&self) -> impl Iterator<Item = String> {
         let resumed = Some(self.resumed.load(Ordering::Relaxed)).filter(|pages| *pages > 0).map(|pages| {
             let pages = count(pages, "page");

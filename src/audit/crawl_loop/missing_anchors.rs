@@ -11,7 +11,6 @@ use url::Url;
 
 use crate::analyzer::Analyzer;
 use crate::crawl_state::CrawlState;
-use crate::page_anchors::anchors_without_render;
 use crate::requests::{KNOWN_PAGE, parse_response};
 
 const CONCURRENT_RENDERS: usize = 4;
@@ -53,7 +52,7 @@ pub(crate) async fn confirm_missing_anchors(state: &mut CrawlState, analyzer: &A
     }
 }
 
-/// Returns a page's final anchors, and whether it was rendered. Without Chrome the served page is the best evidence.
+/// Returns a page's final anchors, and whether it was rendered.
 async fn read_again(
     analyzer: &Analyzer,
     url: &Url,
@@ -62,8 +61,5 @@ async fn read_again(
     let response = analyzer.context.crawler.fetch(url, KNOWN_PAGE).await.result.map_err(RenderError::failed)?;
     let served = parse_response(url, &response).map_err(RenderError::failed)?;
     let fragments = Vec::from_iter(fragments.iter().map(String::as_str));
-    Ok(match analyzer.renderer.render_anchors(&served, &response, &fragments).await? {
-        Some(anchors) => (anchors, true),
-        None => (anchors_without_render(&served), false),
-    })
+    analyzer.renderer.final_anchors(&served, &response, &fragments).await
 }

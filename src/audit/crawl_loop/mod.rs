@@ -3,6 +3,7 @@
 //! The frontier bounds the running tasks, and with them the pages in memory. The loop itself only updates the state:
 //! tasks fetch, the CPU pool parses and runs the rules, and other tasks locate and compress the pending links.
 
+mod early_findings;
 mod embedded_files;
 mod missing_anchors;
 pub(crate) mod progress;
@@ -14,6 +15,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use futures::FutureExt;
+use rustc_hash::FxHashSet;
 use sitemend_browser::RenderDecision;
 use sitemend_crawl::frontier::FrontierSlot;
 use sitemend_crawl::link_graph::{UrlId, UrlState};
@@ -22,6 +24,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
+use self::early_findings::EarlyFindings;
 use self::embedded_files::check_embedded_files;
 use self::missing_anchors::confirm_missing_anchors;
 use self::progress::CrawlProgress;
@@ -51,7 +54,10 @@ pub(crate) struct CrawlLoop {
     link_tasks: JoinSet<Result<PendingLinkBatch, UrlId>>,
     observations: UnboundedReceiver<Observation>,
     questions: UnboundedReceiver<LoopQuestion>,
+    /// The pages that needed Chrome, or whose samples were pending, when the visits were stopped.
+    unrendered: FxHashSet<UrlId>,
     progress: CrawlProgress,
+    early_findings: EarlyFindings,
 }
 
 impl CrawlLoop {
@@ -64,7 +70,19 @@ impl CrawlLoop {
         let ((observe, observations), (ask, questions)) = (unbounded_channel(), unbounded_channel());
         let visitor = Visitor::new(analyzer, clock, LoopHandle { observations: observe, questions: ask });
         let (visits, link_tasks, ended) = (JoinSet::new(), JoinSet::new(), VecDeque::new());
-        Self { state, visitor, visits, ended, link_tasks, observations, questions, progress }
+        let (unrendered, early_findings) = (FxHashSet::default(), EarlyFindings::new(progress.is_shown()));
+        Self {
+            state,
+            visitor,
+            visits,
+            ended,
+            link_tasks,
+            observations,
+            questions,
+            unrendered,
+            progress,
+            early_findings,
+        }
     }
 
     /// Crawls until nothing is left to request, the site gives a reason to stop, or `cancel` fires. It leaves no task.
@@ -83,12 +101,15 @@ impl CrawlLoop {
         }
         self.stop_tasks().await;
         visitor.analyzer.wait_until_idle().await;
+        self.unrendered.extend(self.state.pages_to_render(&visitor.analyzer.renderer.sampler));
         self.state.skip_unsampled();
         self.state.notices.append(&mut notices);
         if crawled.transpose()?.is_none() {
             self.state.mark_incomplete(INTERRUPTED.into());
         }
-        // A crawl that ended early has not confirmed what workers told it.
+        // A crawl that ended early has not confirmed what workers told it, nor rendered all that needs it.
+        self.unrendered.retain(|id| self.state.read_pages.get(id).is_some_and(|page| !page.was_rendered));
+        self.state.queue_refetch(&self.unrendered)?;
         self.state.retract_provisional()?;
         Ok(self.state)
     }
@@ -123,7 +144,8 @@ impl CrawlLoop {
                 continue;
             }
             self.finish_link_tasks().await;
-            let has_queued_more = self.state.queue_rechecks()
+            let has_queued_more = self.state.queue_renders(&self.visitor.analyzer.renderer.sampler)?
+                || self.state.queue_rechecks()
                 || self.state.queue_other_uses()
                 || self.state.queue_samples()
                 || std::mem::take(&mut may_take_second_look) && take_second_look(&mut self.state).await?
@@ -162,6 +184,9 @@ impl CrawlLoop {
         self.state.frontier.release(slot);
         let CrawlState { graph, frontier, counts, .. } = &self.state;
         self.progress.advance(graph.address_count(), frontier.waiting_on_site(), counts.pages);
+        for line in self.early_findings.take_due(&self.state, &self.visitor.analyzer.renderer.sampler) {
+            self.progress.print(&line);
+        }
         true
     }
 
@@ -249,12 +274,16 @@ impl CrawlLoop {
                 (id, UrlState::unverified(reason))
             }
         };
+        if state.is_dead() {
+            self.early_findings.note_dead(id);
+        }
         self.state.settle(id, state);
     }
 
     /// Records a page, and starts the task that locates its pending links. A panic in either costs only that page.
     fn record_page(&mut self, page: AnalyzedPage) {
         let id = page.job.id;
+        self.early_findings.note_page(id, &page.result);
         match catch_unwind(AssertUnwindSafe(|| self.state.record_within_budget(page))) {
             Ok(Some(links)) => {
                 self.link_tasks.spawn(async move { catch_unwind(AssertUnwindSafe(|| links.locate())).map_err(|_| id) });
@@ -283,6 +312,7 @@ impl CrawlLoop {
 
     /// Stops the running visits, and records all that has ended.
     async fn stop_tasks(&mut self) {
+        self.unrendered.extend(self.state.pages_to_render(&self.visitor.analyzer.renderer.sampler));
         self.visits.abort_all();
         while self.record_next_visit().await {}
         self.finish_link_tasks().await;

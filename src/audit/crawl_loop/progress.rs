@@ -55,11 +55,20 @@ impl CrawlProgress {
         Self { bar, lines }
     }
 
+    pub(crate) fn is_shown(&self) -> bool {
+        self.lines.is_some() || !self.bar.is_hidden()
+    }
+
+    /// Writes a line that stays, above the bar.
+    pub(crate) fn print(&self, line: &str) {
+        // A closed stderr is no reason to stop.
+        let _ = self.bar.suspend(|| writeln!(std::io::stderr(), "{line}"));
+    }
+
     /// Counts one more address as settled.
     pub(crate) fn advance(&mut self, known_addresses: usize, waiting: usize, pages: usize) {
         if let Some(line) = self.lines.as_mut().and_then(|lines| lines.advance(Instant::now(), waiting, pages)) {
-            // A closed stderr is no reason to stop.
-            let _ = writeln!(std::io::stderr(), "{line}");
+            self.print(&line);
         }
         if !self.bar.is_hidden() {
             self.bar.update(|state| {

@@ -340,6 +340,11 @@ impl CrawlState {
         !again.is_empty()
     }
 
+    /// Whether readers ask for the address in a way that has not been tried yet.
+    pub(crate) fn has_untried_use(&self, id: UrlId) -> bool {
+        self.variants.has_next(id)
+    }
+
     /// Stores what became of an address.
     pub(crate) fn settle(&mut self, id: UrlId, state: UrlState) {
         let node = &mut self.graph[id];

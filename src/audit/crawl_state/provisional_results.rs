@@ -1,12 +1,18 @@
 //! Takes back what a page has added to the crawl, so that it can be requested again. That is done where a worker's
-//! page turns out to bear on a finding that takes two pages, and where an answer is in doubt.
+//! page turns out to bear on a finding that takes two pages, where a page turns out to need Chrome, and where an answer
+//! is in doubt.
 //!
 //! No job may be running during any of this.
 
 use anyhow::{Context, Result};
 use rustc_hash::FxHashSet;
+use sitemend_base::address::without_fragment;
+use sitemend_base::fingerprint::fingerprint_of;
+use sitemend_browser::RenderSampler;
 use sitemend_crawl::frontier::SiteQueue;
-use sitemend_crawl::link_graph::{LinkStatus, UrlId, UrlState};
+use sitemend_crawl::link_graph::anchors::names_an_element;
+use sitemend_crawl::link_graph::{LinkStatus, UrlId, UrlNode, UrlState};
+use url::Url;
 
 use super::CrawlState;
 
@@ -32,6 +38,37 @@ impl CrawlState {
             self.provisional = FxHashSet::default();
         }
         self.queue_refetch(&pages)
+    }
+
+    /// Returns the pages that were judged as served, and whose template has since proved to need Chrome.
+    pub(crate) fn pages_to_render(&self, sampler: &RenderSampler) -> FxHashSet<UrlId> {
+        let pages = sampler.pages_to_read_again(|link| self.may_be_reported(link));
+        if pages.is_empty() {
+            return FxHashSet::default();
+        }
+        let was_served = |node: &UrlNode| matches!(node.state, UrlState::Read(_) | UrlState::Failing { .. });
+        let ids = self.graph.ids_where(|node| was_served(node) && pages.contains(&fingerprint_of(&node.address)));
+        ids.filter(|id| self.read_pages.get(id).is_none_or(|page| !page.was_rendered)).collect()
+    }
+
+    /// Queues the [`Self::pages_to_render`]. Returns false if there are none.
+    pub(crate) fn queue_renders(&mut self, sampler: &RenderSampler) -> Result<bool> {
+        let pages = self.pages_to_render(sampler);
+        self.counts.pages -=
+            pages.iter().filter(|id| matches!(self.graph[**id].state, UrlState::Failing { .. })).count();
+        self.queue_refetch(&pages)
+    }
+
+    /// Whether a link to the address could be a finding on a page that has it.
+    fn may_be_reported(&self, link: &Url) -> bool {
+        let Some(id) = self.find(&without_fragment(link)) else { return false };
+        let fragment = link.fragment().filter(|fragment| names_an_element(fragment));
+        matches!(self.graph.link_status(id, fragment), LinkStatus::Dead(..) | LinkStatus::NoAnchor(..))
+            || self.redirects.may_be_move(id)
+            || self.context.is_beside_folder(link.as_str())
+            || self.context.may_be_preview(link.as_str())
+            || self.graph[id].roles.embedded.is_some() && self.graph.leads_to_page(id)
+            || self.graph[id].roles.is_sprite
     }
 
     /// Forgets these addresses' answers and queues them again. Returns false if there are none.

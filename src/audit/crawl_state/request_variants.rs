@@ -41,6 +41,10 @@ impl RequestVariants {
         self.0.get(&id).map(|(known, index)| &known[*index])
     }
 
+    pub(super) fn has_next(&self, id: UrlId) -> bool {
+        self.0.get(&id).is_some_and(|(known, index)| index + 1 < known.len())
+    }
+
     /// Moves on to the next variant. Returns false if there is none.
     pub(super) fn advance(&mut self, id: UrlId) -> bool {
         let unfinished = self.0.get_mut(&id).filter(|(known, index)| index + 1 < known.len());

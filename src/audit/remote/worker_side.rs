@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use futures::FutureExt;
 use reqwest::header::{DATE, ETAG, HeaderName, HeaderValue, LAST_MODIFIED};
 use serde::{Deserialize, Serialize};
-use sitemend_browser::RenderDecision;
+use sitemend_browser::{RenderDecision, RenderSampler};
 use sitemend_config::Config;
 use sitemend_crawl::{Crawler, FetchError, FetchOptions, HostLimiters, HttpResponse, RemoteLimiter};
 use sitemend_evidence::PageSketch;
@@ -64,7 +64,7 @@ impl WorkerPageReader {
         let watched_pages = sweep.to_render.into_iter().map(|name| (name, true)).collect();
         let plan = AuditPlan { watched_pages, identifies_pages: true, ..AuditPlan::default() };
         let context = AuditContext { config, rules, plan, crawler, facts, soft_404, redirect_rule: None, start };
-        Ok(Self { analyzer: Analyzer::new(Arc::new(context)), difference })
+        Ok(Self { analyzer: Analyzer::new(Arc::new(context), RenderSampler::deciding_once()), difference })
     }
 
     pub async fn read(&self, url: &Url) -> JobResult<RemotePage> {

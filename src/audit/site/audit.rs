@@ -4,12 +4,13 @@ use anyhow::{Result, bail};
 use futures::future::LocalBoxFuture;
 use sitemend_base::error::UserError;
 use sitemend_base::url_passwords::mask_in_place;
+use sitemend_browser::RenderSampler;
 use sitemend_config::idle_settings::{self, RunExtent};
 use sitemend_rules::findings::{Report, ReportSummary};
 use tokio_util::sync::CancellationToken;
 
-use super::Site;
 use super::journey_results::JourneyResults;
+use super::{Site, template_memory};
 use crate::analyzer::Analyzer;
 use crate::build_report::build_report;
 use crate::crawl_loop::CrawlLoop;
@@ -58,7 +59,8 @@ impl Site {
             return Ok(self.empty_result(INTERRUPTED.into()));
         };
         let (mut state, start_page) = started?;
-        let analyzer = Analyzer::new(state.context.clone());
+        let analyzer = Analyzer::new(state.context.clone(), RenderSampler::default());
+        cancel.run_until_cancelled(template_memory::recall(&analyzer)).await;
         cancel.run_until_cancelled(journeys.record_endings(&analyzer, &mut state)).await;
 
         let crawl_loop = CrawlLoop::new(state, analyzer.clone(), self.clock.clone(), progress.clone());
@@ -66,6 +68,10 @@ impl Site {
         withdraw_placeholders(&mut state)?;
         if let Some(failure) = cancel.run_until_cancelled(check_unread_share(&state)).await.flatten() {
             state.fail(failure);
+        }
+
+        if state.health.failure.is_none() && !cancel.is_cancelled() {
+            state.notices.extend(cancel.run_until_cancelled(template_memory::store(&analyzer)).await.flatten());
         }
 
         journeys.runner.sightings.extend(Vec::from(std::mem::take(&mut state.findings.sightings)));

@@ -9,6 +9,7 @@ mod redirect_check;
 mod run_journeys;
 pub(crate) mod spot_checks;
 mod start;
+mod template_memory;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;

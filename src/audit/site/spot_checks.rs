@@ -147,7 +147,7 @@ impl Site {
         let (served, renderer) = (served?, Renderer::new(&self.config.render, crawler));
         let mut known = anchors_without_render(&served);
         if !known.anchors.resolves(fragment) && renderer.may_add_anchors(&served) {
-            known = renderer.render_anchors(&served, response, &[fragment]).await?.unwrap_or(known);
+            known = renderer.final_anchors(&served, response, &[fragment]).await?.0;
         }
         if known.anchors.resolves(fragment) {
             return Ok(None);

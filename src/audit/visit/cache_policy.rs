@@ -158,10 +158,11 @@ impl Visitor {
             return fetch_body;
         }
         // The page is as it was, and its scripts may not be: its template is sampled as in any sweep.
-        if entry.header.script_profile.is_some() {
-            match self.analyzer.renderer.decide(entry.header.script_profile.clone()).await {
-                RenderDecision::UseServedHtml => {}
-                decision => return ControlFlow::Continue(decision),
+        if let Some(profile) = &entry.header.script_profile {
+            match self.analyzer.renderer.decide(profile) {
+                Some(RenderDecision::UseServedHtml) => {}
+                Some(decision) => return ControlFlow::Continue(decision),
+                None => return fetch_body,
             }
         }
         entry.header.confirmed = policy.clock.now();

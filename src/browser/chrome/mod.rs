@@ -177,10 +177,12 @@ impl Drop for Chrome {
     }
 }
 
-/// Returns the program that the config or `$CHROME` names, or else the first that is on `PATH` or in a usual place.
+/// Returns the program that the config or `$CHROME` names, or else the headless shell, which takes less time than a whole
+/// browser, or else the first browser that is on `PATH` or in a usual place.
 fn find_chrome(settings: &RenderConfig) -> Result<PathBuf, RenderError> {
     let named = settings.chrome.clone().or_else(|| std::env::var_os("CHROME").map(PathBuf::from));
-    named.or_else(|| detection::default_executable(DetectionOptions::default()).ok()).ok_or_else(|| {
+    let shell = || ["chrome-headless-shell", "chromium-headless-shell"].iter().find_map(|name| which::which(name).ok());
+    named.or_else(shell).or_else(|| detection::default_executable(DetectionOptions::default()).ok()).ok_or_else(|| {
         RenderError::Unavailable("Chrome was not found; install Chrome or Chromium, or set `[render] chrome`".into())
     })
 }

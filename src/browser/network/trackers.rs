@@ -33,8 +33,11 @@ const PATHS: &str = "
 pub fn is_tracker(url: &Url, page: &Url) -> bool {
     let [host, page_host] = [url, page].map(|url| url.host_str().unwrap_or_default().trim_end_matches('.'));
     let path = url.path();
-    HOSTS.split_whitespace().any(|domain| is_within_domain(host, domain) && !is_within_domain(page_host, domain))
-        || PATHS.split_whitespace().any(|known| path.ends_with(known) || known.ends_with('/') && path.contains(known))
+    let is_theirs = |domain| is_within_domain(host, domain) && !is_within_domain(page_host, domain);
+    host != page_host && HOSTS.split_ascii_whitespace().any(is_theirs)
+        || PATHS
+            .split_ascii_whitespace()
+            .any(|known| path.ends_with(known) || known.ends_with('/') && path.contains(known))
 }
 
 #[cfg(test)]

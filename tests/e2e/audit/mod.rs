@@ -2,6 +2,7 @@
 
 mod cases;
 mod command_line;
+mod early_findings;
 mod folder;
 mod generated_links;
 mod network;

@@ -16,10 +16,22 @@ fn with_own_temp(mut project: Project) -> Project {
     project
 }
 
-fn processes(project: &Project) -> Vec<String> {
-    let listed = Command::new("ps").args(["-A", "-ww", "-o", "args"]).output().unwrap();
+/// Lists the group and the command line of each living process.
+fn all_processes() -> Vec<(String, String)> {
+    let listed = Command::new("ps").args(["-A", "-ww", "-o", "pgid=,args="]).output().unwrap();
+    let lines = String::from_utf8_lossy(&listed.stdout).into_owned();
+    let living = lines.lines().filter(|line| !line.ends_with("<defunct>"));
+    living.filter_map(|line| line.trim().split_once(' ')).map(|(group, args)| (group.into(), args.into())).collect()
+}
+
+/// Lists the groups of the processes that name the profile. The headless shell's renderers do not.
+fn process_groups(project: &Project) -> Vec<String> {
     let profile = project.path("t/sitemend-chrome").display().to_string();
-    String::from_utf8_lossy(&listed.stdout).lines().filter(|line| line.contains(&profile)).map(Into::into).collect()
+    all_processes().into_iter().filter(|(_, args)| args.contains(&profile)).map(|(group, _)| group).collect()
+}
+
+fn processes_in(groups: &[String]) -> Vec<String> {
+    all_processes().into_iter().filter(|(group, _)| groups.contains(group)).map(|(_, args)| args).collect()
 }
 
 fn wait_until(what: &str, holds: impl Fn() -> bool) {
@@ -31,7 +43,7 @@ fn wait_until(what: &str, holds: impl Fn() -> bool) {
 }
 
 fn nothing_is_left(project: &Project) {
-    wait_until("Chrome's end", || processes(project).is_empty());
+    wait_until("Chrome's end", || process_groups(project).is_empty());
     let files: Vec<_> = std::fs::read_dir(project.path("t")).unwrap().map(|file| file.unwrap().file_name()).collect();
     assert!(files.is_empty(), "{files:?}");
 }
@@ -53,10 +65,12 @@ fn after_a_signal_while_a_page_hangs() {
         let project = with_own_temp(project(&site, ""));
         let mut audit = project.command(&["audit"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         wait_until("the page's script", || !site.requests("/ran").is_empty());
-        assert!(processes(&project).iter().any(|process| process.contains("--type=renderer")));
+        let groups = process_groups(&project);
+        assert!(processes_in(&groups).iter().any(|process| process.contains("--type=renderer")));
         // SAFETY: a plain system call, on a child of this test.
         assert_eq!(unsafe { libc::kill(audit.id() as i32, signal) }, 0);
         assert!(!audit.wait().unwrap().success());
         nothing_is_left(&project);
+        wait_until("the renderers' end", || processes_in(&groups).is_empty());
     }
 }

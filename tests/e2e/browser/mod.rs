@@ -1,6 +1,8 @@
 //! Rendering through the binary. `tests/cases/rendering.toml` has the cases that turn on the crawl's verdicts.
 
 mod cleanup;
+mod sampling;
+mod stock_scripts;
 
 use serde_json::Value;
 
@@ -39,6 +41,12 @@ fn auto_keeps_rendering_only_the_template_that_scripts_change() {
     assert_eq!(rendered(&ran), 5 + 3);
     // Once for all tabs, and once as a link to check.
     assert_eq!((site.requests("/app.js").len(), site.requests("/shop/3").len()), (2, 1));
+}
+
+#[test]
+fn a_whole_browser_does_what_the_headless_shell_does() {
+    let site = ScriptedHost::start(r#""/" = '<script>document.write("<a href=/gone>Gone</a>")</script>'"#);
+    assert_eq!(audit(&site, "render.chrome = 'chromium'", &[]).exits(1).findings(), ["dead-link /"]);
 }
 
 #[test]
