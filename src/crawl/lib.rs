@@ -225,10 +225,9 @@ impl Crawler {
         self.add_session(request.url, &mut request.headers);
         self.withhold_referrer(request.url, &mut request.headers).await;
         let (url, body_limit) = (request.url, request.body_limit);
-        if let Some(folder) = self.folder.clone().filter(|_| self.is_in_folder(url)) {
-            let url = url.clone();
-            let response = tokio::task::spawn_blocking(move || folder.respond(&url, body_limit)).await;
-            return Ok(response.map_err(|_| SkipReason::Unvisited)??);
+        // Handing the read to another thread would take longer than the read.
+        if let Some(folder) = self.folder.as_ref().filter(|_| self.is_in_folder(url)) {
+            return Ok(folder.respond(url, body_limit)?);
         }
         let (unmasked, sent) = (self.unmasked(url), self.record_request(url));
         let request = HttpRequest { url: unmasked.as_ref().unwrap_or(url), ..request };

@@ -16,8 +16,8 @@ from typing import Any
 from harness import TIMED_OUT, Measure, Served, generated, measure, median, nginx, scratch, table
 
 SITEMEND, RIG = os.environ["SITEMEND"], os.environ["RIG"]
+# The benchmark stays on loopback, and reads the report. All else is the default.
 LOCAL = ["--no-external", "--format", "json"]
-STREAMED = [*LOCAL, "--render", "never"]
 COSTS = ["wall", "CPU", "peak memory"]
 WAITING_PAGES = 24
 MANUAL_FILES = 1000
@@ -58,10 +58,10 @@ def report(run: Measure) -> Any:
     return json.loads(run.text())
 
 
-def commands(site: Served) -> dict[str, list[str]]:
+def commands(site: Served, *flags: str) -> dict[str, list[str]]:
     """Each keeps to the site's origin, and checks fragments."""
     start, own = f"{site.origin}/index.html", re.escape(site.origin + "/")
-    audit = [SITEMEND, "audit", start, *STREAMED]
+    audit = [SITEMEND, "audit", start, *LOCAL, *flags]
     # This also warms the file cache.
     measure(audit, site.folder)
     pages = sorted({path for status, _, path in site.take_log() if status == 200 and path.endswith(".html")})
@@ -101,7 +101,8 @@ def compared(runs: dict[str, Measure]) -> str:
     ours, lychee, floor = runs["sitemend"], runs["lychee"], runs["floor"]
     return (
         f"sitemend is {lychee.wall / ours.wall:.1f} times as fast as lychee, in "
-        f"{ours.memory / lychee.memory:.0%} of its memory and {ours.cpu / floor.cpu:.1f} times the floor's CPU time."
+        f"{ours.memory / lychee.memory:.0%} of its memory. It takes {ours.wall / floor.wall:.1f} times as long as the "
+        f"floor, and renders {report(ours)['summary']['rendered']} pages."
     )
 
 
@@ -127,34 +128,36 @@ def large(_: Options) -> None:
     if not Path(index).is_file():
         sys.exit("The Rust docs are not installed; run `rustup component add rust-docs`")
     with nginx(Path(index).parent) as site:
-        tools = commands(site)
+        tools = commands(site, "--render", "never")
         runs = {tool: measure(tools[tool], site.folder) for tool in ("floor", "sitemend", "lychee")}
         table(
-            f"The Rust docs, {report(runs['sitemend'])['summary']['pages']:,} pages",
+            f"The Rust docs, {report(runs['sitemend'])['summary']['pages']:,} pages, with `--render never`",
             ["tool", *COSTS],
             [[tool, *run.cells()] for tool, run in runs.items()],
             compared(runs),
         )
 
 
-def auto(options: Options) -> None:
-    rows = []
+def folders(options: Options) -> None:
     for docs in (PYTHON, POSTGRESQL):
-        with nginx(docs.root()) as site:
-            audit = [SITEMEND, "audit", f"{site.origin}/index.html", *LOCAL, "--render"]
-            never, sampled = (
-                median([measure([*audit, mode], site.folder) for _ in range(options.runs)])
-                for mode in ("never", "auto")
+        with scratch() as folder:
+            # As it would be published: Debian links some scripts to files outside the folder.
+            shutil.copytree(docs.root(), folder / "site", ignore_dangling_symlinks=True)
+            tools = {
+                "sitemend": [SITEMEND, "audit", "site", *LOCAL],
+                "hyperlink": ["hyperlink", "--check-anchors", "site"],
+            }
+            runs: dict[str, list[Measure]] = {tool: [] for tool in tools}
+            for tool in list(tools) * options.runs:
+                runs[tool].append(measure(tools[tool], folder, options.patience))
+            middle = {tool: median(all_runs) for tool, all_runs in runs.items()}
+            summary, ratio = report(middle["sitemend"])["summary"], middle["sitemend"].wall / middle["hyperlink"].wall
+            table(
+                f"{docs.name} as a folder, {summary['pages']:,} pages",
+                ["tool", *COSTS, "known faults found"],
+                [[tool, *run.cells(), verdict(tool, run, docs)] for tool, run in middle.items()],
+                f"sitemend takes {ratio:.1f} times as long as hyperlink, and renders {summary['rendered']} pages.",
             )
-            rows.append(
-                [
-                    docs.name,
-                    *(f"{seconds:.2f} s" for seconds in (never.wall, sampled.wall, sampled.wall - never.wall)),
-                    str(report(sampled)["summary"]["rendered"]),
-                    verdict("sitemend", sampled, docs),
-                ]
-            )
-    table("What `--render auto` costs", ["site", "never", "auto", "more", "rendered", "known faults found"], rows)
 
 
 def render(_: Options) -> None:
@@ -179,7 +182,7 @@ def second(options: Options) -> None:
         for _ in range(options.runs):
             shutil.rmtree(site.folder / ".sitemend", ignore_errors=True)
             for name, so_far in runs.items():
-                so_far.append(measure([SITEMEND, "sweep", *STREAMED], site.folder))
+                so_far.append(measure([SITEMEND, "sweep", *LOCAL], site.folder))
                 sent[name] = sum(size for _, size, _ in site.take_log())
         middle = {name: median(all_runs) for name, all_runs in runs.items()}
         is_same = report(middle["first"])["findings"] == report(middle["second"])["findings"]
@@ -193,7 +196,7 @@ def second(options: Options) -> None:
 
 
 def swept(folder: Path, pages: int) -> list[str]:
-    run = measure([SITEMEND, "sweep", *STREAMED, "--max-pages", str(pages + 1)], folder)
+    run = measure([SITEMEND, "sweep", *LOCAL, "--max-pages", str(pages + 1)], folder)
     # The report can be larger than this script should hold.
     with run.output.open() as lines:
         read = re.search(r'"pages": (\d+)', lines.read(1000))
@@ -270,7 +273,7 @@ def lint(options: Options) -> None:
         )
 
 
-QUICK, SLOW = (peers, auto, render, second, lint), (large, scale)
+QUICK, SLOW = (peers, folders, render, second, lint), (large, scale)
 PARTS: dict[str, Callable[[Options], None]] = {part.__name__: part for part in (*QUICK, *SLOW)}
 
 
@@ -278,7 +281,8 @@ def describe_machine() -> None:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     versions = []
-    for name, program in {"": SITEMEND, **{name: name for name in ("lychee", "linkinator", "linkchecker")}}.items():
+    others = ("lychee", "hyperlink", "linkinator", "linkchecker")
+    for name, program in {"": SITEMEND, **{name: name for name in others}}.items():
         told = subprocess.run([program, "--version"], capture_output=True, text=True, check=False).stdout
         number = re.search(r"\d+\.\d+\.\d+", told)
         versions.append(f"{name or 'sitemend'} {number[0] if number else '(no version)'}")

@@ -155,8 +155,9 @@ fn plain_words(text: &str) -> String {
 /// Whether the text has the phrase in whole words: "garden maintenance" does not have "en maintenance".
 fn has_phrase(text: &str, phrase: &str) -> bool {
     let is_letter = |c: char| c.is_ascii_alphabetic();
-    text.match_indices(phrase)
-        .any(|(at, _)| !text[..at].ends_with(is_letter) && !text[at + phrase.len()..].starts_with(is_letter))
+    let is_whole = |(at, _)| !text[..at].ends_with(is_letter) && !text[at + phrase.len()..].starts_with(is_letter);
+    // The first test is far quicker than setting up the second.
+    text.contains(phrase) && text.match_indices(phrase).any(is_whole)
 }
 
 #[cfg(test)]

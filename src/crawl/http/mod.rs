@@ -68,7 +68,7 @@ pub(crate) struct HttpClient {
 }
 
 impl HttpClient {
-    /// Builds the client. `site` is the zone that the site is in, where its address alone does not tell.
+    /// Builds the client. `site` is the zone of a site that is a folder, since its address does not tell.
     pub(crate) async fn new(config: &Config, lookup: DnsLookup, site: Option<NetworkZone>) -> Result<Self> {
         let proxies = Proxies::read(config).await?;
         let proxy_hosts = proxies.hosts().map(String::from).collect();
@@ -79,7 +79,7 @@ impl HttpClient {
                 None => resolver.zone_of(config.url()).await,
             };
         }
-        let client = build_client(config, &proxies, &resolver)?;
+        let client = build_client(config, &proxies, &resolver, site.is_some() && !config.crawl.external)?;
         let credentials = RequestCredentials::read(config).await?;
         Ok(Self { client, credentials, proxies, resolver, timeout: config.crawl.timeout.0, remote_limiter: None })
     }
@@ -90,7 +90,7 @@ impl HttpClient {
         let mut narrowed = self.clone();
         if !config.crawl.allow_private {
             narrowed.resolver.innermost_zone = self.resolver.innermost_zone.min(self.resolver.zone_of(site).await);
-            narrowed.client = build_client(config, &self.proxies, &narrowed.resolver)?;
+            narrowed.client = build_client(config, &self.proxies, &narrowed.resolver, false)?;
         }
         Ok(narrowed)
     }
@@ -201,10 +201,17 @@ impl HttpClient {
     }
 }
 
-fn build_client(config: &Config, proxies: &Proxies, resolver: &DnsResolver) -> Result<reqwest::Client> {
+/// `is_unused` spares reading the system's certificates, which takes as long as checking a hundred pages.
+fn build_client(
+    config: &Config,
+    proxies: &Proxies,
+    resolver: &DnsResolver,
+    is_unused: bool,
+) -> Result<reqwest::Client> {
     // A crawl meets thousands of hosts once each. Their idle connections must not use up the process's files.
     let builder = client::with_proxies(config, proxies)?.pool_idle_timeout(Duration::from_secs(4));
     let builder = builder.no_gzip().no_deflate().no_brotli().no_zstd();
+    let builder = if is_unused { builder.tls_certs_only([]) } else { builder };
     builder.dns_resolver(resolver.clone()).build().context("cannot set up the HTTP client")
 }
 

@@ -3,12 +3,15 @@
 mod netlify_config;
 mod redirects_file;
 
+use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 use percent_encoding::percent_decode_str;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
+use rustc_hash::FxHashSet;
 use sitemend_base::error::UserError;
 use sitemend_base::site::SiteScope;
 use url::Url;
@@ -25,6 +28,8 @@ pub(crate) struct StaticFolder {
     root: PathBuf,
     redirects: RedirectsFile,
     is_on_netlify: bool,
+    /// The files that listing the pages has met, and that no symbolic link leads to. They need no further look.
+    plain_files: OnceLock<FxHashSet<OsString>>,
     pub scope: SiteScope,
 }
 
@@ -38,26 +43,36 @@ impl StaticFolder {
         }
         let (mut redirects, netlify) = (RedirectsFile::read(&root)?, NetlifyConfig::of(&root));
         redirects.extend(netlify.iter().flat_map(NetlifyConfig::redirect_lines));
-        Ok(Self { redirects, is_on_netlify: netlify.is_some(), root, scope: SiteScope::around(base) })
+        let (plain_files, scope) = (OnceLock::new(), SiteScope::around(base));
+        Ok(Self { redirects, is_on_netlify: netlify.is_some(), plain_files, root, scope })
     }
 
     /// Lists the address of every HTML file, linked or not.
     pub(crate) fn pages(&self) -> Result<Vec<Url>> {
         let is_left_out =
             |entry: &walkdir::DirEntry| entry.file_name() == ".git" || entry.file_name() == "node_modules";
-        let walk = walkdir::WalkDir::new(&self.root).sort_by_file_name().into_iter();
-        let mut pages = Vec::new();
+        let walk = walkdir::WalkDir::new(&self.root)
+            .sort_by(|one, other| one.path().as_os_str().cmp(other.path().as_os_str()))
+            .into_iter();
+        let (mut pages, mut plain_files) = (Vec::new(), FxHashSet::default());
         for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_left_out(entry)) {
             let entry = entry.with_context(|| format!("cannot list all of {}", self.root.display()))?;
-            if is_html(entry.path()) && entry.path().is_file() {
+            let is_plain = entry.file_type().is_file();
+            if is_html(entry.path()) && (is_plain || entry.path().is_file()) {
                 pages.extend(self.address_of(entry.path()));
             }
+            plain_files.extend(is_plain.then(|| entry.into_path().into_os_string()));
         }
+        let _ = self.plain_files.set(plain_files);
         if pages.is_empty() {
             let help = "Build the site first, and name its output folder.";
             bail!(UserError::new(format!("{} holds no HTML file", self.root.display()), help));
         }
         Ok(pages)
+    }
+
+    fn is_plain(&self, file: &Path) -> bool {
+        self.plain_files.get().is_some_and(|files| files.contains(file.as_os_str()))
     }
 
     /// Returns the file's one address. Its others redirect there, so that no file is reported twice.
@@ -120,7 +135,7 @@ impl StaticFolder {
     fn respond_with(&self, file: PathBuf, url: &Url, body_limit: BodyLimit) -> Result<HttpResponse, UnverifiedReason> {
         let unreadable =
             |error: io::Error| UnverifiedReason::Other(format!("the file cannot be read: {}", error.kind()).into());
-        if !file.canonicalize().map_err(unreadable)?.starts_with(&self.root) {
+        if !self.is_plain(&file) && !file.canonicalize().map_err(unreadable)?.starts_with(&self.root) {
             return Err(UnverifiedReason::Other("not read: a symbolic link leads out of the folder".into()));
         }
         let media_type = mime_guess::from_path(&file).first_raw().unwrap_or("application/octet-stream");
@@ -168,12 +183,12 @@ impl StaticFolder {
         let with_extension = || Some(path.with_added_extension("html")).filter(|file| file.is_file());
         let file = if below.is_empty() || below.ends_with('/') {
             index_of(&path)
-        } else if path.is_file() {
+        } else if self.is_plain(&path) || path.is_file() {
             Some(path)
         } else {
             with_extension().or_else(|| index_of(&path))
         };
-        file.filter(|file| !differs_in_case(file))
+        file.filter(|file| self.is_plain(file) || !differs_in_case(file))
     }
 }
 

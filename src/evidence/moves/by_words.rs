@@ -1,6 +1,7 @@
 //! Guesses at a page by the words of its address and its title. Nothing here is proof.
 
 use rustc_hash::FxHashMap;
+use sitemend_base::locked;
 
 use super::hash_index::HashIndex;
 use super::lead::{Lead, Strength};
@@ -156,6 +157,16 @@ impl MoveSearch {
 
     /// Finds the address in the same folder that differs by a letter or two.
     pub(super) fn guess_by_typos(&self, name: &str) -> Option<Lead> {
+        // Many links with other words and fragments may lead to one dead address.
+        if let Some(known) = locked(&self.typos).get(name) {
+            return known.clone();
+        }
+        let lead = self.nearest_sibling(name);
+        locked(&self.typos).insert(name.into(), lead.clone());
+        lead
+    }
+
+    fn nearest_sibling(&self, name: &str) -> Option<Lead> {
         let siblings = self.distinct(self.index().in_folder(&self.memory, &folder_key(name)));
         let siblings = siblings.into_iter().filter(|living| names_a_file(&living.name) == names_a_file(name));
         let keys: Vec<_> = siblings.map(|living| (last_segment_key(&living.name), living)).collect();

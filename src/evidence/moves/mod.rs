@@ -18,7 +18,7 @@ mod tests;
 mod text_index;
 
 use std::hash::BuildHasher;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use sitemend_base::address::without_fragment;
@@ -69,12 +69,25 @@ pub struct MoveSearch {
     folder_changes: OnceLock<by_folder::FolderChanges>,
     sections: OnceLock<by_fragment::SectionIndex>,
     words: OnceLock<by_words::WordIndex>,
+    typos: Mutex<FxHashMap<String, Option<Lead>>>,
 }
 
 impl MoveSearch {
     pub fn new(scope: SiteScope, memory: SiteMemory, is_complete: bool) -> Self {
-        let (living, records, sources, successors, folder_changes, sections, words) = Default::default();
-        Self { scope, memory, is_complete, living, records, sources, successors, folder_changes, sections, words }
+        let (living, records, sources, successors, folder_changes, sections, words, typos) = Default::default();
+        Self {
+            scope,
+            memory,
+            is_complete,
+            living,
+            records,
+            sources,
+            successors,
+            folder_changes,
+            sections,
+            words,
+            typos,
+        }
     }
 
     pub fn memory(&self) -> &SiteMemory {

@@ -32,8 +32,7 @@ const TOPIC_REACH: usize = 300;
 const BEYOND_CHANCE: usize = 8;
 
 fn check(&RuleContext { page, .. }: &RuleContext, outcome: &mut RuleOutcome) {
-    let passages =
-        passage::all(page, |text| text.bytes().fold(false, |so_far, byte| so_far | !byte.is_ascii() | (byte == b'&')));
+    let passages = passage::all(page, |text| !text.is_ascii() || memchr::memchr(b'&', text.as_bytes()).is_some());
     let mut garbled: Vec<Occurrence> = passages.iter().flat_map(misread).collect();
     if let Some(actual) = page.misdeclared {
         garbled = wrong_charset(page, actual, &passages, garbled).into_iter().collect();
