@@ -21,14 +21,21 @@ pub(crate) async fn confirm_missing_anchors(state: &mut CrawlState, analyzer: &A
         return;
     }
     let mut pages = BTreeMap::<_, (Url, BTreeSet<String>)>::new();
-    let read = state.pending_links.for_each(|link| {
+    // Most links have proved sound by now, and need not be read back again.
+    let mut pending_links = std::mem::take(&mut state.pending_links);
+    let read = pending_links.retain(|link| {
+        if !state.graph.is_pending(link.page, link.target, link.fragment()) {
+            return state.is_suspect(link.target, link.address, link.kind.is_file());
+        }
         if let LinkStatus::NoAnchor(page, anchors) = state.graph.link_status(link.target, link.fragment())
             && may_grow(anchors)
         {
             let (_, fragments) = pages.entry(page).or_insert_with(|| (state.graph[page].url(), BTreeSet::new()));
             fragments.extend(link.fragment().map(String::from));
         }
+        true
     });
+    state.pending_links = pending_links;
     // Building the report meets the same error, and tells of it.
     if read.is_err() {
         return;

@@ -64,11 +64,7 @@ impl CrawlState {
         let Some(id) = self.find(&without_fragment(link)) else { return false };
         let fragment = link.fragment().filter(|fragment| names_an_element(fragment));
         matches!(self.graph.link_status(id, fragment), LinkStatus::Dead(..) | LinkStatus::NoAnchor(..))
-            || self.redirects.may_be_move(id)
-            || self.context.is_beside_folder(link.as_str())
-            || self.context.may_be_preview(link.as_str())
-            || self.graph[id].roles.embedded.is_some() && self.graph.leads_to_page(id)
-            || self.graph[id].roles.is_sprite
+            || self.is_suspect(id, link.as_str(), self.graph[id].roles.embedded.is_some())
     }
 
     /// Forgets these addresses' answers and queues them again. Returns false if there are none.

@@ -206,8 +206,7 @@ impl CrawlState {
             node.roles.navigable |= is_navigable;
             node.roles.is_document |= kind.is_document();
             node.roles.embedded = node.roles.embedded.or(needs_file.then_some(kind));
-            let uses_symbol = kind == LinkKind::Image && needs_anchor;
-            node.roles.is_sprite |= uses_symbol;
+            node.roles.is_sprite |= kind == LinkKind::Image && needs_anchor;
             if let UrlState::Moved { to, .. } = node.state {
                 self.graph[to].roles.navigable |= is_navigable;
             } else if let UrlState::Idle = node.state
@@ -222,16 +221,21 @@ impl CrawlState {
                     self.enqueue(id, url);
                 }
             }
-            let is_pending = || self.graph.is_pending(job.id, id, link.fragment.filter(|_| needs_anchor));
-            let may_be_at_fault = || {
-                self.redirects.may_be_move(id)
-                    || context.is_beside_folder(link.target)
-                    || context.may_be_preview(link.target)
-                    || uses_symbol
-                    || needs_file && self.graph.leads_to_page(id)
+            let is_pending = || {
+                self.graph.is_pending(job.id, id, link.fragment.filter(|_| needs_anchor))
+                    || self.is_suspect(id, link.target, needs_file)
             };
-            (checks_links && (is_pending() || may_be_at_fault())).then_some(id)
+            (checks_links && is_pending()).then_some(id)
         };
         links.iter().map(record_link).collect()
+    }
+
+    /// Whether a link may be at fault although its target answers. `needs_file` says that a page will not do there.
+    pub(crate) fn is_suspect(&self, target: UrlId, address: &str, needs_file: bool) -> bool {
+        self.redirects.may_be_move(target)
+            || self.context.is_beside_folder(address)
+            || self.context.may_be_preview(address)
+            || self.graph[target].roles.is_sprite
+            || needs_file && self.graph.leads_to_page(target)
     }
 }

@@ -77,6 +77,15 @@ impl AddressWords {
     }
 }
 
+/// The guesses for the dead address that was last asked about.
+#[derive(Default)]
+pub(super) struct RecentGuesses {
+    name: String,
+    by_typos: Option<Lead>,
+    /// The guesses by the link's text, and whether a reader follows it.
+    by_words: FxHashMap<(String, bool), Vec<Lead>>,
+}
+
 pub(super) struct WordIndex {
     /// The pages by each word of their name and title, and by the letters of either.
     pages: HashIndex,
@@ -123,7 +132,18 @@ impl MoveSearch {
         })
     }
 
-    pub(super) fn guess_by_words(&self, name: &str, dead: &DeadAddress) -> Vec<Lead> {
+    /// Guesses by words and by typos. Links with many fragments may lead to one dead page, so the latest are kept.
+    pub(super) fn guess(&self, name: &str, dead: &DeadAddress) -> Vec<Lead> {
+        let RecentGuesses { name: latest, by_typos, by_words } = &mut *locked(&self.recent_guesses);
+        if latest != name {
+            (*latest, *by_typos, *by_words) = (name.into(), self.guess_by_typos(name), FxHashMap::default());
+        }
+        let by_words =
+            by_words.entry((dead.text.into(), dead.is_anchor)).or_insert_with(|| self.guess_by_words(name, dead));
+        by_words.iter().chain(&*by_typos).cloned().collect()
+    }
+
+    fn guess_by_words(&self, name: &str, dead: &DeadAddress) -> Vec<Lead> {
         if names_a_file(name) || !dead.is_anchor {
             return Vec::new();
         }
@@ -156,17 +176,7 @@ impl MoveSearch {
     }
 
     /// Finds the address in the same folder that differs by a letter or two.
-    pub(super) fn guess_by_typos(&self, name: &str) -> Option<Lead> {
-        // Many links with other words and fragments may lead to one dead address.
-        if let Some(known) = locked(&self.typos).get(name) {
-            return known.clone();
-        }
-        let lead = self.nearest_sibling(name);
-        locked(&self.typos).insert(name.into(), lead.clone());
-        lead
-    }
-
-    fn nearest_sibling(&self, name: &str) -> Option<Lead> {
+    fn guess_by_typos(&self, name: &str) -> Option<Lead> {
         let siblings = self.distinct(self.index().in_folder(&self.memory, &folder_key(name)));
         let siblings = siblings.into_iter().filter(|living| names_a_file(&living.name) == names_a_file(name));
         let keys: Vec<_> = siblings.map(|living| (last_segment_key(&living.name), living)).collect();

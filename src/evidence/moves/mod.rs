@@ -69,12 +69,13 @@ pub struct MoveSearch {
     folder_changes: OnceLock<by_folder::FolderChanges>,
     sections: OnceLock<by_fragment::SectionIndex>,
     words: OnceLock<by_words::WordIndex>,
-    typos: Mutex<FxHashMap<String, Option<Lead>>>,
+    recent_guesses: Mutex<by_words::RecentGuesses>,
 }
 
 impl MoveSearch {
     pub fn new(scope: SiteScope, memory: SiteMemory, is_complete: bool) -> Self {
-        let (living, records, sources, successors, folder_changes, sections, words, typos) = Default::default();
+        let (living, records, sources, successors, folder_changes, sections, words, recent_guesses) =
+            Default::default();
         Self {
             scope,
             memory,
@@ -86,7 +87,7 @@ impl MoveSearch {
             folder_changes,
             sections,
             words,
-            typos,
+            recent_guesses,
         }
     }
 
@@ -134,8 +135,7 @@ impl MoveSearch {
         let Some(name) = self.own_name(dead.url).filter(|_| dead.living_page.is_none()) else {
             return MoveConclusion::by_resemblance(leads, None, answers);
         };
-        let guesses = self.guess_by_words(&name, dead).into_iter().chain(self.guess_by_typos(&name));
-        leads.extend(guesses.filter(|lead| self.may_offer(dead, lead)));
+        leads.extend(self.guess(&name, dead).into_iter().filter(|lead| self.may_offer(dead, lead)));
         let is_nowhere = self.is_complete && self.is_text_nowhere(&name);
         MoveConclusion::by_resemblance(leads, is_nowhere.then_some("its text is nowhere on the site now"), answers)
     }
