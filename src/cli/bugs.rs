@@ -219,17 +219,18 @@ fn with_notes(bugs: Vec<Bug>, ledger: &Ledger) -> Result<Vec<BugDetails>> {
 }
 
 fn list(filter: &BugFilter, in_full: bool, ledger: &Ledger, options: &GlobalOptions) -> Result<()> {
-    let bugs = ledger.select(filter)?;
+    let bugs = ledger.list(filter)?;
     let listing = BugListing::new(&bugs, filter);
     if options.wants_json()? {
         let causes = json!(listing.causes());
-        let mut listed = json!(BugListJson::of(&with_notes(bugs, ledger)?));
+        let whole = bugs.iter().map(|bug| ledger.bug(bug.id)).collect::<Result<_>>()?;
+        let mut listed = json!(BugListJson::of(&with_notes(whole, ledger)?));
         listed["causes"] = causes;
         return options.write(|out| json::write(&listed, out));
     }
-    let notice = match ledger.inventory()? {
-        None => Some("This site has not been swept yet. Run `sitemend sweep` first.".into()),
-        Some(inventory) => inventory.outage.map(|outage| format!("The last sweep met {}.", outage.describe())),
+    let notice = match ledger.has_inventory() {
+        false => Some("This site has not been swept yet. Run `sitemend sweep` first.".into()),
+        true => ledger.outage()?.map(|outage| format!("The last sweep met {}.", outage.describe())),
     };
     options.write(|out| {
         listing.write(in_full, out)?;

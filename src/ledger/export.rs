@@ -77,7 +77,7 @@ pub fn export(ledger: &Ledger, out: &mut dyn io::Write) -> Result<()> {
         .chain(Some(ledger.other_hosts()?).filter(|memory| !memory.is_empty()).map(ExportLine::OtherHosts).map(Ok))
         .chain(ledger.runs().map(|run| run.map(ExportLine::Run)))
         .chain(ledger.every_bug().map(|bug| bug.map(Box::new).map(ExportLine::Bug)))
-        .chain(ledger.scan(Table::Notes.key(&[])).map(|note| note.map(ExportLine::Note)))
+        .chain(ledger.every_note().map(|note| note.map(ExportLine::Note)))
         .chain(ledger.scan(Table::Pulls.key(&[])).map(|pull| pull.map(ExportLine::Pull)))
         .chain(ledger.guard_proposals()?.into_iter().map(ExportLine::Proposal).map(Ok))
         .chain(ledger.known_moves()?.into_iter().map(ExportLine::Move).map(Ok))
@@ -95,7 +95,7 @@ pub fn export(ledger: &Ledger, out: &mut dyn io::Write) -> Result<()> {
 /// Stores nothing unless the whole of `input` is sound. Returns the number of bugs.
 pub fn import(ledger: &Ledger, input: impl BufRead) -> Result<usize> {
     // What undo records restored after the loss of the database has no notes, and may be imported over.
-    if ledger.last_id(Table::Notes)? > 0 {
+    if ledger.every_note().next().transpose()?.is_some() {
         bail!(UserError::new("this ledger is in use, and an import does not merge", USE_NEW_FOLDER));
     }
     let lines = read(input, &ledger.folder.site)?;
@@ -185,7 +185,7 @@ fn check(ledger: &Ledger, lines: &[ExportLine]) -> Result<()> {
             ExportLine::Bug(bug) => {
                 let fresh = bug.id < MAX_ID && ids.insert(bug.id) && titles.insert(bug.title());
                 ensure!(fresh, "the export is damaged: it has bug {} twice, or its id is wrong", bug.id);
-                let here = ledger.get::<Bug>(&Table::Bugs.key(&[bug.id]))?.or(ledger.bug_for(&bug.page, &bug.rule)?);
+                let here = ledger.find_bug(bug.id)?.or(ledger.bug_for(&bug.page, &bug.rule)?);
                 ensure!(here.is_none_or(|here| (here.id, here.filed) == (bug.id, bug.filed)), other_history());
             }
             ExportLine::Undo(record) => {

@@ -1,7 +1,8 @@
 //! What sitemend remembers of one site: its bugs with their notes, its runs, and every write with its undo record.
 //!
 //! Start at [`Ledger`] and [`Bug`]. Each top-level module holds one kind of record, with the methods of `Ledger` that
-//! read and store it. `storage` is the only code that uses sled, and `migrate_format_1` upgrades what version 0.1.0 wrote.
+//! read and store it. `storage` is the only code that uses sled, `packs` stores what many bugs have in common once, and
+//! `migrate_format_1` upgrades what version 0.1.0 wrote.
 //!
 //! Rows live in one sled tree, so that a batch of them is atomic. What must outlast that database, or be read
 //! without its lock, is a file beside it: the undo records, the site's inventory and its pages' identities.
@@ -14,7 +15,9 @@ mod guard_proposals;
 mod identities;
 mod known_moves;
 mod migrate_format_1;
+mod notes;
 mod other_hosts;
+mod packs;
 mod prune;
 mod removed_links;
 mod revisions;
@@ -30,16 +33,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Result;
-use sitemend_base::error::UserError;
 use sitemend_base::locked;
 use sitemend_config::Config;
-use sitemend_rules::Slug;
 use tokio::sync::{Mutex, MutexGuard};
 use url::Url;
 
 pub use self::bug::causes::{BugHeader, OccurrenceSummary, cause_target};
 pub use self::bug::filter::BugFilter;
 pub use self::bug::link_task::{LinkRemoval, LinkTask};
+pub use self::bug::listed::{CommonPartMemo, ListedBug};
 pub use self::bug::occurrence::{ManualOverride, OccurrenceState, TrackedOccurrence};
 pub use self::bug::proposed_write::{Approval, KeptRepair, ProposedPlaceWrite, ProposedWrite};
 pub use self::bug::{Bug, BugStatus, Note, NoteKind};
@@ -50,6 +52,8 @@ pub use self::identities::StoredIdentities;
 pub use self::known_moves::KnownMove;
 use self::migrate_format_1::Upgrade;
 pub use self::other_hosts::{ArchiveLookup, OtherHostMemory, UnverifiedStreak};
+pub use self::packs::BugWriter;
+use self::packs::PackCache;
 pub use self::removed_links::{RemovedLink, RemovedLinks};
 pub use self::revisions::Revision;
 use self::revisions::RevisionLog;
@@ -57,6 +61,7 @@ pub use self::runs::{PulledBug, RunKind, RunRecord, RunResult, RunStatus};
 pub use self::sent_redirects::SentRedirect;
 pub use self::site_inventory::{Outage, SiteInventory};
 use self::storage::database::Database;
+use self::storage::id_blocks::{block_of, id_at};
 use self::storage::rows::{self, RowBatch, Table};
 use self::storage::state_folder::{self, StateFolder};
 pub use self::storage::{json_file, permissions};
@@ -75,6 +80,7 @@ pub struct Ledger {
     turn: Mutex<()>,
     /// Each task that waits for the turn holds a clone of this.
     waiting_tasks: Arc<()>,
+    packs: std::sync::Mutex<PackCache>,
     revisions: std::sync::Mutex<RevisionLog>,
     /// The inventory's outage, once the inventory has been read or saved.
     outage: std::sync::Mutex<Option<Option<Outage>>>,
@@ -86,8 +92,8 @@ impl Ledger {
         let folder = Arc::new(StateFolder::open(config)?);
         let db = Database::open(folder.clone())?;
         let checks = CheckQueue::open(folder.join(check_queue::FILE))?;
-        let (last_bug, turn, waiting_tasks, revisions, outage) = Default::default();
-        let ledger = Self { checks, db, folder, last_bug, turn, waiting_tasks, revisions, outage };
+        let (last_bug, turn, waiting_tasks, packs, revisions, outage) = Default::default();
+        let ledger = Self { checks, db, folder, last_bug, turn, waiting_tasks, packs, revisions, outage };
         ledger.folder.check_last_run(ledger.last_id(Table::Runs)?)?;
         ledger.adopt_undo_records()?;
         Ok(ledger)
@@ -118,30 +124,12 @@ impl Ledger {
         Ok(state_folder::owner(&config.state_folder())?.map(|owner| state_folder::same_site(&owner, config.url())))
     }
 
-    /// Reads the bugs one at a time, in the order of their ids.
-    pub fn every_bug(&self) -> impl Iterator<Item = Result<Bug>> {
-        self.scan(Table::Bugs.key(&[]))
-    }
-
-    pub fn bug(&self, id: u64) -> Result<Bug> {
-        let missing = || UserError::new(format!("there is no bug {id}"), "List them with `sitemend bugs --all`.");
-        Ok(self.get(&Table::Bugs.key(&[id]))?.ok_or_else(missing)?)
-    }
-
-    pub fn bug_for(&self, page: &str, rule: &Slug) -> Result<Option<Bug>> {
-        self.get(&rows::title_key(page, rule))?.map(|id| self.bug(id)).transpose()
-    }
-
     /// Lists the bugs that `wanted` accepts: oldest first, ties by id.
     pub fn bugs(&self, wanted: impl Fn(&Bug) -> bool) -> Result<Vec<Bug>> {
         let rows = self.every_bug();
         let mut bugs = rows.filter(|bug| bug.as_ref().map_or(true, &wanted)).collect::<Result<Vec<_>>>()?;
         bugs.sort_by_key(|bug| (bug.filed, bug.id));
         Ok(bugs)
-    }
-
-    pub fn notes(&self, bug: u64) -> Result<Vec<Note>> {
-        self.scan(Table::Notes.key(&[bug])).collect()
     }
 
     pub fn next_bug_id(&self) -> u64 {
@@ -162,9 +150,16 @@ impl Ledger {
     fn update(&self, fill: impl FnOnce(&mut RowBatch) -> Result<()>) -> Result<()> {
         let mut batch = RowBatch::default();
         fill(&mut batch)?;
+        self.commit_and(batch, || ())
+    }
+
+    /// Stores the batch. `then` runs even if that fails, and before anyone can learn that bugs have changed.
+    fn commit_and(&self, batch: RowBatch, then: impl FnOnce()) -> Result<()> {
         let bugs = batch.bugs.clone();
         self.folder.mark_format()?;
-        self.db.commit(batch)?;
+        let committed = self.db.commit(batch);
+        then();
+        committed?;
         locked(&self.revisions).record(bugs);
         Ok(())
     }
@@ -183,16 +178,38 @@ impl Ledger {
         batch.put(Table::Bugs.key(&[bug.id]), bug)
     }
 
-    fn put_note(&self, batch: &mut RowBatch, note: &Note) -> Result<()> {
-        batch.put(Table::Notes.key(&[note.bug, self.db.generate_id()?]), note)
-    }
-
     fn get<T: Upgrade>(&self, key: &[u8]) -> Result<Option<T>> {
         self.db.get(key)?.map(|value| self.decode(&value)).transpose()
     }
 
     fn scan<T: Upgrade>(&self, prefix: Vec<u8>) -> impl DoubleEndedIterator<Item = Result<T>> {
         self.db.scan(prefix).map(|row| self.decode(&row?.1))
+    }
+
+    /// Lists what `read` gives for each block that has a row in either table. `own` is keyed by bug, `shared` by block.
+    fn read_by_block<T>(
+        &self,
+        own: Table,
+        shared: Table,
+        read: impl Fn(u64) -> Result<Vec<T>>,
+    ) -> impl Iterator<Item = Result<T>> {
+        let first_id = |table: Table, from| -> Result<Option<u64>> {
+            Ok(self.db.range(table.keys_from(from)).next().transpose()?.map(|(key, _)| rows::first_id(&key)))
+        };
+        let read_next = move |from: u64| -> Result<Option<(u64, Vec<T>)>> {
+            let block = first_id(own, id_at(from, 0))?.map(block_of).into_iter().chain(first_id(shared, from)?).min();
+            block.map(|block| Ok((block, read(block)?))).transpose()
+        };
+        let (mut from, mut found) = (Some(0), Vec::new().into_iter());
+        std::iter::from_fn(move || {
+            while found.len() == 0 {
+                match read_next(from.take()?).transpose()? {
+                    Ok((block, items)) => (from, found) = (Some(block + 1), items.into_iter()),
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+            found.next().map(Ok)
+        })
     }
 
     fn decode<T: Upgrade>(&self, value: &[u8]) -> Result<T> {

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use jiff::Timestamp;
 
+use crate::notes::{NoteRow, rows_by_slot};
 use crate::storage::rows::Table;
-use crate::{Ledger, Note, NoteKind, RunRecord};
+use crate::{Ledger, NoteKind, RunRecord};
 
 const MAX_RUNS: usize = 1000;
 const MAX_NOTES: usize = 200;
@@ -40,28 +41,52 @@ impl Ledger {
                 }
             }
         }
-        let mut of_one_bug: Vec<(Vec<u8>, Note)> = Vec::new();
-        let mut old = Vec::new();
-        for row in self.db.scan(Table::Notes.key(&[])) {
-            let (key, value) = row?;
-            let note: Note = self.decode(&value)?;
-            if of_one_bug.first().is_some_and(|(_, first)| first.bug != note.bug) {
-                old.extend(old_notes(&std::mem::take(&mut of_one_bug), before));
-            }
-            of_one_bug.push((key.to_vec(), note));
-        }
-        old.extend(old_notes(&of_one_bug, before));
-        pruned.notes = old.len();
-        old_keys.extend(old);
         old_keys.chunks(ROWS_PER_BATCH).try_for_each(|keys| self.remove_rows(keys))?;
+
+        let mut changed = Vec::new();
+        for row in self.read_by_block(Table::Notes, Table::SharedNotes, |block| self.drop_old_notes(block, before)) {
+            let (row, dropped) = row?;
+            pruned.notes += dropped;
+            changed.push(row);
+            if changed.len() >= ROWS_PER_BATCH {
+                self.save_pruned_notes(std::mem::take(&mut changed))?;
+            }
+        }
+        if !changed.is_empty() {
+            self.save_pruned_notes(changed)?;
+        }
         Ok(pruned)
+    }
+
+    /// Returns each row of a block's notes that is old for some of its bugs: without those, and with their number.
+    fn drop_old_notes(&self, block: u64, before: Timestamp) -> Result<Vec<(NoteRow, usize)>> {
+        let mut rows = self.note_rows_in(block)?;
+        let mut dropped = vec![0; rows.len()];
+        for (slot, notes) in rows_by_slot(&rows).into_iter().enumerate() {
+            for index in old_notes(&rows, &notes, before) {
+                rows[index].note.bugs.remove(slot);
+                dropped[index] += 1;
+            }
+        }
+        Ok(rows.into_iter().zip(dropped).filter(|(_, dropped)| *dropped > 0).collect())
+    }
+
+    fn save_pruned_notes(&self, rows: Vec<NoteRow>) -> Result<()> {
+        self.update(|batch| {
+            for NoteRow { key, note } in rows {
+                // Only a shared note can have bugs left.
+                if note.bugs.is_empty() { batch.rows.remove(key) } else { batch.put(key, &note)? }
+            }
+            Ok(())
+        })
     }
 }
 
-/// Picks the keys to drop from one bug's notes, which come oldest first.
-fn old_notes(notes: &[(Vec<u8>, Note)], before: Timestamp) -> Vec<Vec<u8>> {
+/// Picks those to drop from one bug's notes, which are indexes into `rows` and come oldest first.
+fn old_notes(rows: &[NoteRow], notes: &[usize], before: Timestamp) -> Vec<usize> {
     let (mut kept, mut recurrences) = (0, 0);
-    let old = notes.iter().skip(1).rev().filter(|(_, note)| {
+    let old = notes.iter().copied().skip(1).rev().filter(|index| {
+        let note = &rows[*index].note;
         let is_recurrence = note.kind == Some(NoteKind::Recurrence);
         recurrences += usize::from(is_recurrence);
         let is_old = is_recurrence && recurrences > MAX_RECURRENCE_NOTES
@@ -70,5 +95,5 @@ fn old_notes(notes: &[(Vec<u8>, Note)], before: Timestamp) -> Vec<Vec<u8>> {
         kept += usize::from(!is_old);
         is_old
     });
-    old.map(|(key, _)| key.clone()).collect()
+    old.collect()
 }

@@ -22,13 +22,14 @@ const FILE: &str = "survey.json";
 pub struct SiteInventory {
     /// Whether a sweep has reached the whole site, so that an address missing here is missing there.
     pub complete: bool,
+    /// It is stored before all that is as large as the site, so that it can be read alone.
+    pub outage: Option<Outage>,
     /// The site's living addresses, as path and query.
     pub routes: BTreeSet<String>,
     /// The addresses that the sitemap lists, as path and query.
     pub sitemap: BTreeSet<String>,
     /// Hashes of the targets that were alive at the last sweep, or before the outage if there is one.
     pub alive: BTreeSet<u64>,
-    pub outage: Option<Outage>,
     /// Hashes of the targets that have left `alive`.
     #[serde(default)]
     pub once_alive: BTreeSet<u64>,
@@ -144,11 +145,11 @@ impl Ledger {
         self.folder.join(FILE).exists()
     }
 
-    /// Returns the outage. The inventory is as large as the site, so it is read only the first time.
+    /// Returns the outage, without reading the rest of the inventory.
     pub fn outage(&self) -> Result<Option<Outage>> {
         let mut known = locked(&self.outage);
         if known.is_none() {
-            *known = Some(self.inventory()?.and_then(|inventory| inventory.outage));
+            *known = Some(json_file::read_field::<Option<Outage>>(&self.folder.join(FILE), "outage")?.flatten());
         }
         Ok(known.clone().flatten())
     }

@@ -228,7 +228,7 @@ impl Ledger {
         if !orphans.is_empty() {
             self.update(|batch| orphans.into_iter().try_for_each(|id| self.adopt(batch, id)))?;
         }
-        self.last_bug.store(self.last_id(Table::Bugs)?, Ordering::Relaxed);
+        self.last_bug.store(self.last_bug_id()?, Ordering::Relaxed);
         Ok(())
     }
 

@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
+use std::rc::Rc;
 
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use rustc_hash::FxHashMap;
 use sitemend_base::wording::{count, printable, printable_lines, short_address, shorten};
 use sitemend_heal::candidates::{CandidateOffer, OfferPreview};
 use sitemend_heal::results::BugDetails;
-use sitemend_ledger::{Bug, BugFilter, BugStatus, OccurrenceSummary};
+use sitemend_ledger::{Bug, BugFilter, BugStatus, CommonPartMemo, ListedBug, OccurrenceSummary};
 use sitemend_rules::findings::SourcePosition;
 
 use crate::bug_causes::CauseCount;
@@ -64,60 +66,51 @@ pub fn first_cause(bug: &Bug, site: &str) -> String {
 
 /// Bugs, with those of their occurrences that a filter chooses.
 pub struct BugListing<'b> {
-    bugs: Vec<(&'b Bug, Vec<(BugStatus, OccurrenceSummary)>)>,
+    bugs: &'b [ListedBug],
+    /// The summaries of each bug's occurrences, chosen or not.
+    summaries: Vec<Rc<Vec<(BugStatus, OccurrenceSummary)>>>,
     filter: &'b BugFilter,
 }
 
 impl<'b> BugListing<'b> {
-    pub fn new(bugs: &'b [Bug], filter: &'b BugFilter) -> Self {
-        let with_occurrences = |bug: &'b Bug| {
-            let mut chosen = bug.summaries(&filter.site);
-            chosen.retain(|(status, occurrence)| filter.matches_occurrence(bug.header(), *status, occurrence));
-            (bug, chosen)
-        };
-        Self { bugs: bugs.iter().map(with_occurrences).collect(), filter }
+    pub fn new(bugs: &'b [ListedBug], filter: &'b BugFilter) -> Self {
+        let mut shared = CommonPartMemo::default();
+        let summaries_of = |bug| Rc::clone(shared.get_or_make(bug, |common| Rc::new(common.summaries(&filter.site))));
+        Self { bugs, summaries: bugs.iter().map(summaries_of).collect(), filter }
     }
 
     pub fn causes(&self) -> Vec<CauseCount> {
-        let bugs = self.bugs.iter();
-        bug_causes::count(bugs.flat_map(|(bug, all)| all.iter().map(|(status, one)| (bug.header(), *status, one))))
+        let bugs = self.bugs.iter().zip(&self.summaries);
+        let all = bugs.flat_map(|(bug, all)| all.iter().map(|(status, one)| (bug.header(), *status, one)));
+        bug_causes::count(all.filter(|(bug, status, one)| self.filter.matches_occurrence(*bug, *status, one)))
     }
 
     /// Lists the bugs by cause, starting with what needs a person. `in_full` leaves out no bug and no reason.
     pub fn write(&self, in_full: bool, out: &mut dyn Write) -> io::Result<()> {
-        let by_id: BTreeMap<u64, &Bug> = self.bugs.iter().map(|(bug, _)| (bug.id, *bug)).collect();
+        let by_id: FxHashMap<u64, &ListedBug> = self.bugs.iter().map(|bug| (bug.id, bug)).collect();
         let mut offers = BTreeMap::<(String, String), Vec<CandidateOffer>>::new();
-        for offer in CandidateOffer::group(by_id.values().copied(), self.filter) {
+        for offer in CandidateOffer::group(self.bugs, self.filter) {
             offers.entry((offer.rule.to_string(), offer.cause.clone())).or_default().push(offer);
-        }
-        let mut sources = SourcesByCause::new();
-        for bug in by_id.values() {
-            for tracked in bug.present_occurrences() {
-                let Some(source) = &tracked.source else { continue };
-                sources
-                    .entry((bug.id, OccurrenceSummary::of(&bug.rule, tracked, &self.filter.site).cause))
-                    .or_insert(source);
-            }
         }
         let (causes, mut explained) = (self.causes(), BTreeSet::new());
         let mut reasons = match in_full {
             true => ReasonWriter::default(),
-            false => ReasonWriter::new(by_id.values().copied().filter_map(|bug| bug.reason.as_deref())),
+            false => ReasonWriter::new(self.bugs.iter().filter_map(|bug| bug.common.reason.as_deref())),
         };
         for CauseCount { status, rule, cause, ids, .. } in &causes {
             let style = style_of(&status.to_string());
             let pages =
                 if ids.len() > 1 { format!(" {DIM}(on {}){DIM:#}", count(ids.len(), "page")) } else { String::new() };
             writeln!(out, "{style}{status}[{rule}]{style:#} {}{pages}", shorten(cause, CAUSE_LENGTH))?;
-            let mut shown: Vec<&Bug> = ids.iter().map(|id| by_id[id]).collect();
+            let mut shown: Vec<&ListedBug> = ids.iter().map(|id| by_id[id]).collect();
             if !in_full && site_wide::is_site_wide(ids.len()) {
                 // The bug that has the diff comes first. A short reason says the least about other causes.
-                shown.sort_by_key(|bug| (bug.proposal.is_none(), bug.reason.as_ref().map(String::len)));
+                shown.sort_by_key(|bug| (bug.common.proposal.is_none(), bug.common.reason.as_ref().map(String::len)));
                 shown.truncate(site_wide::EXAMPLES);
             } else if !in_full && !self.filter.has_criteria() {
                 shown.truncate(BUGS_SHOWN);
             }
-            write_pages(&shown, (*status, cause.as_str()), &sources, &mut explained, &mut reasons, out)?;
+            write_pages(&shown, (*status, cause.as_str()), &self.filter.site, &mut explained, &mut reasons, out)?;
             if shown.len() < ids.len() {
                 site_wide::write_rest(ids.len() - shown.len(), "--full", "  ", out)?;
             }
@@ -133,8 +126,8 @@ impl<'b> BugListing<'b> {
             return writeln!(out, "{BOLD}No bugs to list.{BOLD:#}");
         }
         let mut statuses = BTreeMap::<BugStatus, usize>::new();
-        for bug in by_id.values() {
-            *statuses.entry(bug.status).or_default() += 1;
+        for bug in self.bugs {
+            *statuses.entry(bug.common.status).or_default() += 1;
         }
         let statuses: Vec<String> = statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
         let (causes, bugs) = (count(causes.len(), "cause"), count(by_id.len(), "bug"));
@@ -142,29 +135,32 @@ impl<'b> BugListing<'b> {
     }
 }
 
-/// Where each cause of each bug is first written.
-type SourcesByCause<'b> = BTreeMap<(u64, String), &'b SourcePosition>;
+/// Finds where the bug's occurrences of this cause are first written.
+fn source_of<'b>(bug: &'b Bug, cause: &str, site: &str) -> Option<&'b SourcePosition> {
+    let mut written = bug.present_occurrences().filter(|tracked| tracked.source.is_some());
+    written.find(|tracked| OccurrenceSummary::of(&bug.rule, tracked, site).cause == cause)?.source.as_deref()
+}
 
 /// Lists the bugs of one cause. A bug's diff and reason cover all its causes, so they are given once, and the bug is
 /// then in `explained`.
 fn write_pages<'b>(
-    bugs: &[&'b Bug],
+    bugs: &[&'b ListedBug],
     (status, cause): (BugStatus, &str),
-    sources: &SourcesByCause,
+    site: &str,
     explained: &mut BTreeSet<u64>,
     reasons: &mut ReasonWriter<'b>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    for alike in bugs.chunk_by(|one, other| one.reason == other.reason) {
+    for alike in bugs.chunk_by(|one, other| one.common.reason == other.common.reason) {
         let mut needs_reason = false;
-        for bug in alike {
-            write!(out, "  {BOLD}#{}{BOLD:#} {}", bug.id, printable(&bug.page))?;
-            if let Some(source) = sources.get(&(bug.id, cause.into())) {
+        for ListedBug { id, page, common: bug } in alike {
+            write!(out, "  {BOLD}#{id}{BOLD:#} {}", printable(page))?;
+            if let Some(source) = source_of(bug, cause, site) {
                 write!(out, "  {}", printable(&source.to_string()))?;
             }
             if bug.status != status {
                 writeln!(out, " {DIM}(the rest of this bug is {}){DIM:#}", bug.status)?;
-            } else if (bug.reason.is_some() || bug.proposal.is_some()) && !explained.insert(bug.id) {
+            } else if (bug.reason.is_some() || bug.proposal.is_some()) && !explained.insert(*id) {
                 writeln!(out, " {DIM}(see above){DIM:#}")?;
             } else {
                 writeln!(out)?;
@@ -173,7 +169,7 @@ fn write_pages<'b>(
                 needs_reason = true;
             }
         }
-        if let Some(reason) = alike[0].reason.as_ref().filter(|_| needs_reason) {
+        if let Some(reason) = alike[0].common.reason.as_ref().filter(|_| needs_reason) {
             reasons.write(reason, "     ", out)?;
         }
     }
@@ -190,7 +186,7 @@ pub fn write_details(details: &BugDetails, site: &str, out: &mut dyn Write) -> i
     bug.reason.iter().try_for_each(|reason| write_lines(reason, "  ", out))?;
     write_edit_at(bug, "  ", out)?;
     writeln!(out, "\n{BOLD}Occurrences{BOLD:#}")?;
-    let offers = CandidateOffer::group([bug], &BugFilter { site: site.into(), ..BugFilter::default() });
+    let offers = CandidateOffer::group(&[bug.clone().into()], &BugFilter { site: site.into(), ..BugFilter::default() });
     let offers: BTreeMap<&String, &CandidateOffer> =
         offers.iter().flat_map(|offer| offer.links.iter().map(move |link| (&link.key, offer))).collect();
     for one in &bug.occurrences {

@@ -30,9 +30,10 @@ pub(crate) struct ReasonWriter<'r> {
 
 impl<'r> ReasonWriter<'r> {
     pub(crate) fn new(reasons: impl IntoIterator<Item = &'r str>) -> Self {
-        let mut counts = FxHashMap::<&str, usize>::default();
-        for paragraph in reasons.into_iter().flat_map(paragraphs) {
-            *counts.entry(paragraph).or_default() += 1;
+        let (mut distinct, mut counts) = (FxHashMap::<&str, usize>::default(), FxHashMap::<&str, usize>::default());
+        reasons.into_iter().for_each(|reason| *distinct.entry(reason).or_default() += 1);
+        for (reason, bugs) in distinct {
+            paragraphs(reason).into_iter().for_each(|paragraph| *counts.entry(paragraph).or_default() += bugs);
         }
         let site_wide = counts.into_iter().filter(|(_, bugs)| is_site_wide(*bugs)).map(|(paragraph, _)| paragraph);
         Self { site_wide: site_wide.collect(), written: FxHashSet::default() }

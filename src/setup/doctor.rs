@@ -43,7 +43,7 @@ pub(crate) async fn run_checks(config: &Config) -> Vec<DoctorCheck> {
     let ledger = Ledger::open(config);
     let (site, chrome, store) = tokio::join!(site(config), chrome(config), store(config, ledger.is_ok()));
     let ledger = ledger.and_then(|ledger| {
-        let bugs = count(ledger.bugs(|_| true)?.len(), "bug");
+        let bugs = count(ledger.every_listed_bug().try_fold(0, |bugs, bug| bug.map(|_| bugs + 1))?, "bug");
         Ok((DoctorStatus::Ok, format!("{bugs} in {}", config.state_folder().display())))
     });
     let check = |(name, found): (&'static str, DoctorResult)| {

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use sitemend_heal::HealRequest;
 use sitemend_heal::candidates::{self, CandidateOffer, LinkChoice, OfferDecision, OfferPreview};
-use sitemend_ledger::{Bug, BugFilter};
+use sitemend_ledger::BugFilter;
 use sitemend_report::accept_report::AcceptReportJson;
 use sitemend_report::bug_json::CandidateJson;
 use sitemend_rules::findings::SCHEMA_VERSION;
@@ -142,7 +142,7 @@ pub(super) fn find_offers(site: &WatchedSite, filter: &BugFilter, ids: &[u64]) -
         ids => ids.to_vec(),
     };
     drop(index);
-    let bugs: Vec<Bug> = site.ledger.select(&BugFilter { candidates: Some(candidates), ..filter.clone() })?;
+    let bugs = site.ledger.list(&BugFilter { candidates: Some(candidates), ..filter.clone() })?;
     Ok(CandidateOffer::group(&bugs, filter))
 }
 

@@ -9,6 +9,7 @@ use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use jiff::Timestamp;
 use serde::Serialize;
+use sitemend_rules::Slug;
 use sitemend_stores::wordpress::PLUGIN_PROTOCOL;
 use utoipa::ToSchema;
 
@@ -47,12 +48,14 @@ impl Metrics {
     fn add_site(&mut self, watched: &WatchedSite, caller: &Caller) {
         let (site, summary) = (("site", &*watched.name), SiteJson::of(watched, caller));
         if !summary.troubles.contains_key("ledger") {
-            let mut by_rule = BTreeMap::<String, usize>::new();
+            let mut by_rule = BTreeMap::<Slug, usize>::new();
             for row in watched.index().iter().flat_map(|index| index.rows()) {
-                *by_rule.entry(row.rule.to_string()).or_default() += usize::from(row.status.is_open());
+                *by_rule.entry(row.rule.clone()).or_default() += usize::from(row.status.is_open());
             }
+            let mut by_rule = Vec::from_iter(by_rule);
+            by_rule.sort_by(|one, other| one.0.as_str().cmp(other.0.as_str()));
             for (rule, bugs) in &by_rule {
-                self.add("open_bugs", "Open bugs, by rule.", &[site, ("rule", rule)], *bugs as f64);
+                self.add("open_bugs", "Open bugs, by rule.", &[site, ("rule", rule.as_str())], *bugs as f64);
             }
             for (status, bugs) in summary.bugs {
                 self.add("bugs", "Bugs, by status.", &[site, ("status", &status.to_string())], bugs as f64);

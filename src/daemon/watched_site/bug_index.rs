@@ -1,6 +1,7 @@
 //! An index in memory with a row for each bug, so that lists and counts need not read the ledger.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -8,7 +9,9 @@ use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 use sitemend_config::heal::Lane;
 use sitemend_heal::candidates::has_offer;
-use sitemend_ledger::{Bug, BugFilter, BugHeader, BugStatus, Ledger, OccurrenceSummary, Revision};
+use sitemend_ledger::{
+    Bug, BugFilter, BugHeader, BugStatus, CommonPartMemo, Ledger, ListedBug, OccurrenceSummary, Revision,
+};
 use sitemend_report::bug_causes::{self, CauseCount};
 use sitemend_rules::Slug;
 use sitemend_rules::findings::Severity;
@@ -20,7 +23,8 @@ pub(crate) struct BugIndex {
     revision: Option<Revision>,
     /// See [`Ledger::reopenings`].
     reopenings: u64,
-    rows: BTreeMap<u64, IndexedBug>,
+    /// The rows, in the order of their ids.
+    rows: Vec<IndexedBug>,
     /// One dead menu link is on every page, so the rows share their summaries.
     summaries: FxHashSet<Arc<OccurrenceSummary>>,
     /// The number of summaries after those that no row uses were last dropped.
@@ -30,6 +34,11 @@ pub(crate) struct BugIndex {
 pub(crate) struct IndexedBug {
     pub id: u64,
     pub page: Box<str>,
+    facts: Arc<BugFacts>,
+}
+
+/// What the index knows of a bug besides its id and page. The bugs of a site-wide cause share one.
+pub(crate) struct BugFacts {
     pub rule: Slug,
     pub severity: Severity,
     pub status: BugStatus,
@@ -54,7 +63,7 @@ pub(crate) struct BugCounts {
     pub with_offer: usize,
 }
 
-impl IndexedBug {
+impl BugFacts {
     fn of(bug: &Bug, site: &Url, summaries: &mut FxHashSet<Arc<OccurrenceSummary>>) -> Self {
         let mut occurrences = Vec::new();
         for (status, summary) in bug.summaries(site.as_str()) {
@@ -64,8 +73,6 @@ impl IndexedBug {
         }
         Self {
             occurrences: occurrences.into(),
-            id: bug.id,
-            page: bug.page.as_str().into(),
             rule: bug.rule.clone(),
             severity: bug.severity,
             status: bug.status,
@@ -76,7 +83,17 @@ impl IndexedBug {
             has_offer: has_offer(bug),
         }
     }
+}
 
+impl Deref for IndexedBug {
+    type Target = BugFacts;
+
+    fn deref(&self) -> &BugFacts {
+        &self.facts
+    }
+}
+
+impl IndexedBug {
     /// Gives the cause of the bug's first occurrence.
     pub(crate) fn cause(&self) -> &str {
         self.occurrences.iter().find(|(status, _)| *status == self.status).map_or("", |(_, first)| &first.cause)
@@ -103,15 +120,24 @@ impl BugIndex {
         if reopenings != self.reopenings {
             *self = Self { reopenings, ..Self::default() };
         }
-        let bugs: Box<dyn Iterator<Item = Result<Bug>>> = match self.revision {
+        let bugs: Box<dyn Iterator<Item = Result<ListedBug>>> = match self.revision {
             Some(known) if known == revision => return Ok(()),
-            Some(known) => Box::new(ledger.changed_since(known).into_iter().map(|id| ledger.bug(id))),
-            None => Box::new(ledger.every_bug()),
+            Some(known) => Box::new(ledger.listed_bugs(ledger.changed_since(known))),
+            None => Box::new(ledger.every_listed_bug()),
         };
+        let (mut shared, mut position) = (CommonPartMemo::default(), 0);
         for bug in bugs {
-            let row = IndexedBug::of(&bug?, site, &mut self.summaries);
-            self.rows.insert(row.id, row);
+            let bug = bug?;
+            let facts = shared.get_or_make(&bug, |common| Arc::new(BugFacts::of(common, site, &mut self.summaries)));
+            let row = IndexedBug { id: bug.id, page: bug.page, facts: facts.clone() };
+            // The bugs come in the order of their ids, as the rows do.
+            position += self.rows[position..].iter().take_while(|known| known.id < row.id).count();
+            match self.rows.get_mut(position) {
+                Some(known) if known.id == row.id => *known = row,
+                _ => self.rows.insert(position, row),
+            }
         }
+        drop(shared);
         if self.summaries.len() > 2 * self.summaries_in_use {
             self.summaries.retain(|summary| Arc::strong_count(summary) > 1);
             self.summaries_in_use = self.summaries.len();
@@ -122,7 +148,7 @@ impl BugIndex {
 
     /// Iterates over the bugs, oldest first.
     pub(crate) fn rows(&self) -> impl Iterator<Item = &IndexedBug> {
-        self.rows.values()
+        self.rows.iter()
     }
 
     /// Finds the bugs with an occurrence that the filter chooses, oldest first. The filter's ids do not count.
@@ -141,7 +167,7 @@ impl BugIndex {
     }
 
     pub(crate) fn get(&self, id: u64) -> Option<&IndexedBug> {
-        self.rows.get(&id)
+        self.rows.binary_search_by_key(&id, |row| row.id).ok().map(|position| &self.rows[position])
     }
 
     pub(crate) fn counts(&self) -> BugCounts {

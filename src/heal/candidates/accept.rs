@@ -64,7 +64,8 @@ impl AcceptReport {
 /// Lists what a person can be asked. It fails at once where the answers could not be written.
 pub fn open_offers(config: &Config, ledger: &Ledger, filter: &BugFilter, dry_run: bool) -> Result<Vec<CandidateOffer>> {
     ensure_writable(config, dry_run)?;
-    Ok(CandidateOffer::group(&open_bugs(ledger, filter)?, filter))
+    let bugs: Vec<_> = open_bugs(ledger, filter)?.into_iter().map(Into::into).collect();
+    Ok(CandidateOffer::group(&bugs, filter))
 }
 
 /// Writes the first candidate of each occurrence that the filter chooses. `request` gives the dry run and a limit.

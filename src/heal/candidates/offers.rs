@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use sitemend_ledger::{Bug, BugFilter, OccurrenceSummary, TrackedOccurrence};
+use sitemend_ledger::{Bug, BugFilter, BugStatus, CommonPartMemo, ListedBug, OccurrenceSummary, TrackedOccurrence};
 use sitemend_page::text_in_link_excerpt;
 use sitemend_rules::Slug;
 use sitemend_rules::suggestions::{Candidate, CandidateKind, Suggestions};
@@ -34,38 +34,61 @@ pub struct OfferedLink {
     pub key: String,
 }
 
+/// An undecided occurrence with suggestions, which all bugs with the same common part have.
+struct OpenLink {
+    status: BugStatus,
+    summary: OccurrenceSummary,
+    /// The offer, with no links yet.
+    offer: CandidateOffer,
+    /// Where that offer is among all, once it has a link.
+    position: Option<usize>,
+}
+
+impl OpenLink {
+    fn all_of(bug: &Bug, site: &str) -> Vec<Self> {
+        let open_link = |(status, tracked): (BugStatus, &TrackedOccurrence)| {
+            let own = open_suggestions(bug, tracked)?;
+            let summary = OccurrenceSummary::of(&bug.rule, tracked, site);
+            let (rule, cause, target) = (bug.rule.clone(), summary.cause.clone(), summary.cause_target.clone()?);
+            let shown = |one: &Candidate| Candidate { url: shown_address(one, tracked, &target), ..one.clone() };
+            let candidates = own.candidates.iter().take(Suggestions::MAX_CANDIDATES).map(shown).collect();
+            let is_removable = is_removable(bug, tracked);
+            let suggestions = Suggestions { candidates, removal: own.removal.clone().filter(|_| is_removable) };
+            let offer = CandidateOffer { rule, cause, target, suggestions, is_removable, links: Vec::new() };
+            Some(Self { status, summary, offer, position: None })
+        };
+        bug.listed_occurrences().into_iter().filter_map(open_link).collect()
+    }
+}
+
 impl CandidateOffer {
     /// Groups the undecided occurrences that the filter chooses. The offer with the most links comes first.
-    pub fn group<'b>(bugs: impl IntoIterator<Item = &'b Bug>, filter: &BugFilter) -> Vec<Self> {
+    pub fn group(bugs: &[ListedBug], filter: &BugFilter) -> Vec<Self> {
         let (mut offers, mut positions) = (Vec::<Self>::new(), FxHashMap::default());
-        for bug in bugs.into_iter().filter(|bug| has_offer(bug)) {
-            for (tracked, summary) in selected_occurrences(bug, filter) {
-                let Some(own) = open_suggestions(bug, tracked) else { continue };
-                let OccurrenceSummary { cause, cause_target: Some(target), .. } = summary else { continue };
-                let shown = |one: &Candidate| Candidate { url: shown_address(one, tracked, &target), ..one.clone() };
-                let candidates: Vec<_> = own.candidates.iter().take(Suggestions::MAX_CANDIDATES).map(shown).collect();
-                let addresses: Vec<Url> = candidates.iter().map(|one| one.url.clone()).collect();
-                let is_removable = is_removable(bug, tracked);
-                let removal = own.removal.clone().filter(|_| is_removable);
-                let alike = (&bug.rule, cause.clone(), addresses, removal.is_some(), is_removable);
-                let position = *positions.entry(alike).or_insert(offers.len());
-                if position == offers.len() {
-                    let suggestions = Suggestions { candidates, removal };
-                    offers.push(Self {
-                        rule: bug.rule.clone(),
-                        cause,
-                        target,
-                        suggestions,
-                        is_removable,
-                        links: Vec::new(),
-                    });
+        let mut open_links = CommonPartMemo::default();
+        for bug in bugs {
+            for link in open_links.get_or_make(bug, |common| OpenLink::all_of(common, &filter.site)) {
+                if !filter.matches_occurrence(bug.header(), link.status, &link.summary) {
+                    continue;
                 }
-                let link = OfferedLink { bug: bug.id, page: bug.page.clone(), key: tracked.key.clone() };
-                offers[position].links.push(link);
+                let position = *link.position.get_or_insert_with(|| {
+                    *positions.entry(link.offer.likeness()).or_insert_with(|| {
+                        offers.push(link.offer.clone());
+                        offers.len() - 1
+                    })
+                });
+                let (page, key) = (bug.page.to_string(), link.summary.key.clone());
+                offers[position].links.push(OfferedLink { bug: bug.id, page, key });
             }
         }
         offers.sort_by_key(|offer| Reverse(offer.links.len()));
         offers
+    }
+
+    /// Returns what must be the same for links to share an offer.
+    fn likeness(&self) -> (Slug, String, Vec<Url>, bool, bool) {
+        let addresses = self.suggestions.candidates.iter().map(|one| one.url.clone()).collect();
+        (self.rule.clone(), self.cause.clone(), addresses, self.suggestions.removal.is_some(), self.is_removable)
     }
 
     pub fn bug_ids(&self) -> Vec<u64> {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use sitemend_audit::{AuditResult, PageCoverage, Site};
 use sitemend_base::fingerprint::{fingerprint, fingerprint_of_parts};
 use sitemend_base::wording::count;
-use sitemend_ledger::{Bug, Ledger, Outage, RunKind, SiteInventory, TrackedOccurrence};
+use sitemend_ledger::{BugWriter, Ledger, Outage, RunKind, SiteInventory, TrackedOccurrence};
 use sitemend_rules::findings::{FiledBugCounts, Report};
 use url::{Position, Url};
 
@@ -21,8 +21,6 @@ use super::probably_gone::{ProbablyGoneTargets, update_streaks};
 use super::{inventory_and_outages, is_watched};
 use crate::prevention;
 use crate::prevention::PreventionEvidence;
-
-const SAVE_BATCH_SIZE: usize = 2_000;
 
 /// Stores the audit's results, and returns its report. `overtaken` are the bugs that were stored during the crawl,
 /// which the ledger knows better than the crawl does.
@@ -80,11 +78,7 @@ pub(super) fn save(
     let filing = FilingContext { run, settings: &site.config.heal, now, spared };
 
     // Every page may have a bug, so they are stored a few at a time, and the findings stay where they are.
-    let (mut filed, mut bugs, mut ignored) = (FiledBugCounts::default(), Vec::new(), 0);
-    let mut store = |bug: Bug| {
-        bugs.push(bug);
-        if bugs.len() < SAVE_BATCH_SIZE { Ok(()) } else { ledger.save(&mut std::mem::take(&mut bugs)) }
-    };
+    let (mut filed, mut bugs, mut ignored) = (FiledBugCounts::default(), BugWriter::new(ledger), 0);
     let is_check = kind.run_kind() == RunKind::Check;
     let mut evidence = PreventionEvidence::for_run(site, ledger, is_check)?;
     let mut probably_gone = ProbablyGoneTargets::default();
@@ -125,7 +119,7 @@ pub(super) fn save(
         if !finding.occurrences.is_empty() && !finding.is_about_redirects() {
             evidence.add(finding, history, now);
         }
-        store(bug)?;
+        bugs.add(bug)?;
     }
     findings.retain(|finding| !finding.occurrences.is_empty());
     audit.report.findings = findings;
@@ -135,10 +129,10 @@ pub(super) fn save(
         let is_closed = close_if_gone(&mut bug, &audit, run);
         filed.resolved += usize::from(is_closed);
         if is_changed || is_closed {
-            store(bug)?;
+            bugs.add(bug)?;
         }
     }
-    ledger.save(&mut bugs)?;
+    bugs.finish()?;
     audit.selector_memory.iter().try_for_each(|remembered| ledger.save_selector_state(remembered))?;
     let mut report = audit.report;
     report.audit_notice_count = Some(report.notices.len());

@@ -6,7 +6,7 @@ use sitemend_config::heal::Lane;
 use sitemend_rules::Slug;
 use url::Url;
 
-use crate::{Bug, BugHeader, BugStatus, Ledger, OccurrenceSummary, TrackedOccurrence};
+use crate::{Bug, BugHeader, BugStatus, CommonPartMemo, Ledger, ListedBug, OccurrenceSummary, TrackedOccurrence};
 
 const MAX_WORDS: usize = 20;
 
@@ -75,6 +75,23 @@ impl BugFilter {
             .any(|(status, tracked)| self.matches_status(status) && self.selects(bug, tracked))
     }
 
+    /// Does what [`Self::matches`] does. `summaries` spares working them out for each bug of a site-wide cause.
+    fn matches_listed(
+        &self,
+        bug: &ListedBug,
+        summaries: &mut CommonPartMemo<Vec<(BugStatus, OccurrenceSummary)>>,
+    ) -> bool {
+        if !self.matches_header(bug.header()) {
+            return false;
+        }
+        if self.matches_status(bug.common.status) && !self.tells_occurrences_apart() {
+            return true;
+        }
+        let summaries = summaries.get_or_make(bug, |common| common.summaries(&self.site));
+        !bug.common.occurrences.is_empty()
+            && summaries.iter().any(|(status, summary)| self.matches_occurrence(bug.header(), *status, summary))
+    }
+
     pub fn matches_header(&self, bug: BugHeader) -> bool {
         (self.rules.is_empty() || self.rules.contains(bug.rule))
             && (self.lane.is_none() || self.lane == bug.lane)
@@ -139,6 +156,20 @@ impl Ledger {
         let mut bugs = ids.iter().map(|id| self.bug(*id)).collect::<Result<Vec<_>>>()?;
         bugs.retain(|bug| filter.matches(bug));
         bugs.sort_by_key(|bug| (bug.filed, bug.id));
+        bugs.dedup_by_key(|bug| bug.id);
+        Ok(bugs)
+    }
+
+    /// Does what [`Self::select`] does, for a caller that changes no bug and needs no lines or columns.
+    pub fn list(&self, filter: &BugFilter) -> Result<Vec<ListedBug>> {
+        let all: Box<dyn Iterator<Item = Result<ListedBug>>> = match &filter.candidates {
+            None if filter.ids.is_empty() => Box::new(self.every_listed_bug()),
+            ids => Box::new(self.listed_bugs(ids.as_ref().unwrap_or(&filter.ids).iter().copied())),
+        };
+        let mut summaries = CommonPartMemo::default();
+        let matching = all.filter(|bug| bug.as_ref().map_or(true, |bug| filter.matches_listed(bug, &mut summaries)));
+        let mut bugs = matching.collect::<Result<Vec<_>>>()?;
+        bugs.sort_unstable_by_key(|bug| (bug.common.filed, bug.id));
         bugs.dedup_by_key(|bug| bug.id);
         Ok(bugs)
     }

@@ -3,6 +3,7 @@
 pub(crate) mod causes;
 pub(crate) mod filter;
 pub(crate) mod link_task;
+pub(crate) mod listed;
 pub(crate) mod occurrence;
 pub(crate) mod proposed_write;
 
@@ -90,7 +91,7 @@ pub struct Note {
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Hash, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum NoteKind {
     /// A sweep saw the bug again. Only the latest few of these are kept.
@@ -145,6 +146,10 @@ impl Bug {
     pub fn add_note(&mut self, kind: NoteKind, text: &str) {
         let text = url_passwords::mask(text).into_owned();
         self.unsaved_notes.push(Note { bug: self.id, at: Timestamp::now(), kind: Some(kind), text });
+    }
+
+    pub(crate) fn unsaved_notes(&self) -> &[Note] {
+        &self.unsaved_notes
     }
 
     pub(crate) fn take_notes(&mut self) -> Vec<Note> {

@@ -7,6 +7,7 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::os::fd::FromRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -21,6 +22,8 @@ use sitemend_base::locked;
 use sitemend_base::test_hooks::fail_point;
 use sled::IVec;
 
+use super::id_blocks::{SlotSet, block_of, id_at, slot_of};
+use super::pack_rows::PackHeader;
 use super::rows::{self, RowBatch, Table};
 use super::state_folder::{DATABASE, StateFolder};
 use crate::Bug;
@@ -32,6 +35,9 @@ const MIN_FREE_BYTES: u64 = 2 << 20;
 const MAX_FREE_BYTES: u64 = 256 << 20;
 /// How often a mere read may try to reopen the database.
 const REOPEN_EVERY: Duration = Duration::from_secs(1);
+
+/// Keys with their values, in the order of the keys.
+pub(crate) type Rows<'d> = Box<dyn DoubleEndedIterator<Item = Result<(IVec, IVec)>> + Send + 'd>;
 
 pub(crate) struct Database {
     folder: Arc<StateFolder>,
@@ -48,7 +54,7 @@ struct WriterState {
     failure: Option<WriteFailure>,
 }
 
-/// What the database held when blobs were last synced. It may hold more since, and never less.
+/// What the database held when it last gained a blob or several bugs. It may hold more since, and never less.
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
 struct SyncedContents {
     commits: u64,
@@ -85,15 +91,17 @@ impl Database {
     }
 
     /// Lists the keys and values that start with `prefix`, in the order of their keys.
-    pub(crate) fn scan(
-        &self,
-        prefix: Vec<u8>,
-    ) -> Box<dyn DoubleEndedIterator<Item = Result<(IVec, IVec)>> + Send + '_> {
+    pub(crate) fn scan(&self, prefix: Vec<u8>) -> Rows<'_> {
+        self.read_rows(|db| db.scan_prefix(prefix))
+    }
+
+    pub(crate) fn range(&self, keys: Range<Vec<u8>>) -> Rows<'_> {
+        self.read_rows(|db| db.range(keys))
+    }
+
+    fn read_rows(&self, choose: impl FnOnce(&sled::Db) -> sled::Iter) -> Rows<'_> {
         match self.for_reading() {
-            Ok(db) => {
-                let rows = db.scan_prefix(prefix);
-                Box::new(rows.map(move |row| row.map_err(|error| read_error(&self.folder, &db, error))))
-            }
+            Ok(db) => Box::new(choose(&db).map(move |row| row.map_err(|error| read_error(&self.folder, &db, error)))),
             Err(error) => Box::new(std::iter::once(Err(error))),
         }
     }
@@ -109,9 +117,8 @@ impl Database {
         bugs.sort_unstable();
         bugs.dedup();
         self.write(bytes, |db, contents| {
-            for id in bugs {
-                contents.bugs += u64::from(!db.contains_key(Table::Bugs.key(&[id]))?);
-            }
+            let new_bugs = count_new_bugs(db, &bugs)?;
+            contents.bugs += new_bugs;
             contents.commits += 1;
             rows.insert(Table::Commits.key(&[]), &contents.commits.to_be_bytes());
             db.apply_batch(rows)?;
@@ -122,7 +129,8 @@ impl Database {
             // A flush hands the log to the kernel, which is no promise that it has reached the disk.
             db.flush()?;
             File::open(database.join("db"))?.sync_data()?;
-            if last_blob > contents.last_blob {
+            // A pack is one small row, whose loss nothing else would show.
+            if last_blob > contents.last_blob || new_bugs > 1 {
                 contents.last_blob = last_blob;
                 self.folder.write(CONTENTS_FILE, contents)?;
             }
@@ -185,6 +193,19 @@ impl Database {
     }
 }
 
+/// Counts those of the sorted ids that have neither a row nor a place in a pack.
+fn count_new_bugs(db: &sled::Db, ids: &[u64]) -> Result<u64> {
+    let mut new = 0;
+    for ids in ids.chunk_by(|one, other| block_of(*one) == block_of(*other)) {
+        let pack = db.get(Table::Packs.key(&[block_of(ids[0])]))?;
+        let packed = pack.map_or(Ok(SlotSet::default()), |row| PackHeader::read(&row).map(|header| header.slots))?;
+        for id in ids.iter().filter(|id| !packed.contains(slot_of(**id))) {
+            new += u64::from(!db.contains_key(Table::Bugs.key(&[*id]))?);
+        }
+    }
+    Ok(new)
+}
+
 fn read_error(folder: &StateFolder, db: &sled::Db, error: sled::Error) -> Error {
     match db.context.global_error() {
         Ok(()) => folder.damaged(error),
@@ -206,11 +227,18 @@ fn open_checked(folder: &StateFolder) -> Result<(sled::Db, SyncedContents)> {
     for key in db.scan_prefix(Table::Bugs.key(&[])).keys() {
         bugs.push(rows::first_id(&key.map_err(damaged)?));
     }
-    if (bugs.len() as u64) < expected.bugs {
-        return Err(folder.damaged(format!("it holds {} bugs, and had {}", bugs.len(), expected.bugs)));
+    let mut count = bugs.len() as u64;
+    for row in db.scan_prefix(Table::Packs.key(&[])) {
+        let (key, row) = row.map_err(damaged)?;
+        let slots = PackHeader::read(&row).map_err(|error| folder.damaged(error))?.slots;
+        let ids = slots.iter().map(|slot| id_at(rows::first_id(&key), slot));
+        count += ids.filter(|id| bugs.binary_search(id).is_err()).count() as u64;
+    }
+    if count < expected.bugs {
+        return Err(folder.damaged(format!("it holds {count} bugs, and had {}", expected.bugs)));
     }
     check_titles(folder, &db, &bugs)?;
-    Ok((db, SyncedContents { commits, bugs: bugs.len() as u64, last_blob: expected.last_blob }))
+    Ok((db, SyncedContents { commits, bugs: count, last_blob: expected.last_blob }))
 }
 
 fn open_sled(folder: &StateFolder) -> Result<sled::Db> {
