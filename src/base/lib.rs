@@ -10,6 +10,7 @@ pub mod output_file;
 pub mod repository_path;
 pub mod settings;
 pub mod site;
+pub mod stop_flag;
 pub mod test_hooks;
 pub mod url_passwords;
 pub mod utf8;

@@ -71,7 +71,8 @@ pub(super) fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
         (false, true) => FixMode::Preview,
         (false, false) => FixMode::Off,
     };
-    let settings = LintOptions { fix, changed_since, external: args.external, cache: args.cache };
+    let settings =
+        LintOptions { fix, changed_since, external: args.external, cache: args.cache, ..LintOptions::default() };
     let mut linted = lint::run(&config, has_config, &drafts, &settings)?;
 
     for failure in &linted.failures {

@@ -40,6 +40,7 @@ use std::sync::{Arc, OnceLock};
 
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
+use sitemend_base::stop_flag::StopFlag;
 use url::{Position, Url};
 
 pub use self::dialect::{Dialect, MarkdownFlavor};
@@ -117,6 +118,8 @@ pub struct Page {
     pub dialect: Dialect,
     /// Whether this is a document from a store or a draft, and not what a server sent. Only these get edits.
     pub stored: bool,
+    /// Once this is set, no edit is proven any more. On a large document, proving takes most of the time.
+    pub stop: Option<StopFlag>,
     /// The text that a reader sees.
     pub text: PageText,
     /// The page's links that are plain addresses, in source order.
@@ -270,6 +273,7 @@ impl Page {
             syntax,
             dialect,
             stored: false,
+            stop: None,
             text,
             links: Vec::new(),
             notated_links: Vec::new(),

@@ -193,9 +193,11 @@ pub(super) async fn lint(
         stdin_name: None,
     };
     let slot = LINT_SLOTS.acquire().await;
+    let options = LintOptions { fix: if fix { FixMode::Apply } else { FixMode::Off }, ..LintOptions::default() };
+    // This future is dropped when the client leaves, and the thread would go on.
+    let _stop = options.stop.set_on_drop();
     let run = async move |_: SiteRequest| {
         let _slot = slot;
-        let options = LintOptions { fix: if fix { FixMode::Apply } else { FixMode::Off }, ..LintOptions::default() };
         let mut linted = lint::run(&config, true, &drafts, &options)?;
         if let Some(failure) = linted.failures.first() {
             return Err(ApiError::bad_request(failure));

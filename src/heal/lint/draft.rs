@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use sitemend_base::stop_flag::StopFlag;
 use sitemend_page::editable_content::ThemeWrapper;
 use sitemend_page::{Dialect, Page, Syntax};
 use sitemend_stores::files::SourceFile;
@@ -28,7 +29,14 @@ pub(super) struct Draft {
 impl Draft {
     /// Parses the draft with another text.
     pub(super) fn with_text(&self, text: String) -> Result<Page> {
-        parse_draft(self.page.url.clone(), text, self.page.syntax, self.page.dialect)
+        let mut page = parse_draft(self.page.url.clone(), text, self.page.syntax, self.page.dialect)?;
+        page.stop.clone_from(&self.page.stop);
+        Ok(page)
+    }
+
+    /// Whether nobody waits for the verdict on it any more.
+    pub(super) fn is_abandoned(&self) -> bool {
+        self.page.stop.as_ref().is_some_and(StopFlag::is_set)
     }
 }
 

@@ -36,6 +36,7 @@ impl Linter<'_> {
         let has_dead_links = !judged.facts.dead_targets.is_empty() || !judged.missing_names.is_empty();
         let rules =
             self.rules.iter().filter(|rule| !draft.is_bystander || has_dead_links && rule.slug.checks_link_targets());
+        let rules = rules.take_while(|_| !draft.is_abandoned());
         let mut outcomes: Vec<_> = rules.map(|rule| self.rules.check_rule(&rule.slug, page, &judged.facts)).collect();
         for outcome in &mut outcomes {
             if outcome.rule.checks_link_targets() && outcome.applied {
@@ -86,7 +87,7 @@ impl Linter<'_> {
             return Ok(repairs);
         }
         let guard = FixGuard::new(site, inbound, draft, page);
-        for occurrence in &others {
+        for occurrence in others.iter().take_while(|_| !draft.is_abandoned()) {
             match guard.admit(occurrence)? {
                 Ok(edits) => repairs.push(edits),
                 Err(why) => held.push(format!("an edit in {} is held: {why}", draft.name)),

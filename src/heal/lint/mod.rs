@@ -28,8 +28,9 @@ mod threads;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use sitemend_base::settings::values::SiteUrl;
+use sitemend_base::stop_flag::StopFlag;
 use sitemend_config::Config;
 use sitemend_config::idle_settings::RunExtent;
 use sitemend_rules::findings::Report;
@@ -60,6 +61,8 @@ pub struct LintOptions {
     pub external: bool,
     /// The file that remembers which of their addresses were alive.
     pub cache: Option<PathBuf>,
+    /// Ends the run early, with an error. Files may then have some of their edits.
+    pub stop: StopFlag,
 }
 
 pub struct LintResult {
@@ -90,6 +93,7 @@ pub fn run(config: &Config, has_config: bool, selection: &DraftSelection, option
     let as_given = (options.fix != FixMode::Apply).then(|| session.report());
     let changes = if options.fix == FixMode::Off { Vec::new() } else { session.fix(options.fix == FixMode::Apply) };
     let report = as_given.unwrap_or_else(|| session.report());
+    ensure!(!options.stop.is_set(), "the check was stopped");
     let is_complete = selection.paths.iter().all(|path| path.is_dir()) && options.changed_since.is_none();
     let extent = RunExtent { is_complete, is_crawl: false, checks_other_hosts: options.external, ran_all_rules: true };
     session.finish(report, changes, extent)
@@ -100,5 +104,22 @@ pub fn parse_url_argument(given: &str, site: Option<&Url>) -> Result<Url> {
     match site.filter(|_| given.starts_with('/') && !given.starts_with("//")) {
         Some(site) => Ok(site.join(given)?),
         None => Ok(given.parse::<SiteUrl>().map_err(|why| anyhow!("--url: {why}"))?.0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_that_was_stopped_gives_no_verdict() {
+        let config = Config::for_site(NO_SITE.parse().unwrap());
+        let stdin = Some(GivenDraft::Text("A cafÃ©.".into()));
+        let language = Some(DraftLanguage::Markdown);
+        let draft = DraftSelection { paths: vec!["-".into()], stdin, url: None, language, stdin_name: None };
+        let options = LintOptions { fix: FixMode::Apply, ..LintOptions::default() };
+        assert_eq!(run(&config, false, &draft, &options).unwrap().piped_text.unwrap(), "A café.");
+        options.stop.set();
+        assert_eq!(run(&config, false, &draft, &options).err().unwrap().to_string(), "the check was stopped");
     }
 }

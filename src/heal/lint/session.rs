@@ -101,6 +101,7 @@ impl<'c> LintSession<'c> {
             // That a file which nobody named cannot be read is one of its older defects.
             drafts.extend(selection.read(&others, &site, &projects).into_iter().flatten());
         }
+        drafts.iter_mut().for_each(|draft| draft.page.stop = Some(options.stop.clone()));
         site.add_draft_routes(&drafts)?;
         let follows_changes = is_of_changes || options.fix != FixMode::Off;
         let (answers, notices) = Default::default();

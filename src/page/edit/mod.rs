@@ -8,6 +8,7 @@ mod notated;
 mod protected_text;
 mod rst;
 mod settings;
+mod table_rows;
 mod verify_markdown;
 mod wordpress_blocks;
 

@@ -4,6 +4,9 @@
 use std::fmt::Write;
 use std::ops::Range;
 
+use sitemend_base::stop_flag::StopFlag;
+
+use super::table_rows::EditedRow;
 use crate::edit::Edit;
 use crate::tree::tags;
 use crate::{Element, MarkdownFlavor, Page, Syntax, edit};
@@ -28,11 +31,15 @@ pub(crate) fn first_verified(
     candidates: impl IntoIterator<Item = Vec<Edit>>,
 ) -> edit::EditResult {
     for edits in candidates {
-        let window = window(page, &edits);
-        if window.len() > MAX_BYTES {
+        if page.stop.as_ref().is_some_and(StopFlag::is_set) {
+            return Err("the check was stopped".into());
+        }
+        let whole = SourceParts(vec![window(page, &edits)]);
+        let parts = whole.without_other_rows(page, &edits).unwrap_or(whole);
+        if parts.len() > MAX_BYTES {
             return Err(format!("the edit cannot be checked in more than {} MB of Markdown", MAX_BYTES >> 20));
         }
-        if has_intended_effect(page, &change, &edits, window).unwrap_or(false) {
+        if has_intended_effect(page, &change, &edits, &parts).unwrap_or(false) {
             return Ok(edits);
         }
     }
@@ -40,14 +47,50 @@ pub(crate) fn first_verified(
     Err(format!("the edit would change how the {markup} around it renders"))
 }
 
-fn has_intended_effect(page: &Page, change: &IntendedChange, edits: &[Edit], window: Range<usize>) -> Option<bool> {
-    let local = |at: usize| at - window.start;
+/// The stretches of a source that are rendered to prove an edit, in order.
+struct SourceParts(Vec<Range<usize>>);
+
+impl SourceParts {
+    fn len(&self) -> usize {
+        self.0.iter().map(Range::len).sum()
+    }
+
+    /// Turns an offset in the source into one in [`Self::text`].
+    fn local(&self, at: usize) -> usize {
+        self.0.iter().map(|part| at.clamp(part.start, part.end) - part.start).sum()
+    }
+
+    fn text(&self, page: &Page) -> String {
+        self.0.iter().map(|part| &page.source[part.clone()]).collect()
+    }
+
+    /// Leaves out the other rows of the table that the edits are in, or a table would cost the square of its length.
+    fn without_other_rows(&self, page: &Page, edits: &[Edit]) -> Option<Self> {
+        let ([window], true) = (&self.0[..], page.syntax.is_markdown()) else { return None };
+        let EditedRow { element, other_rows: [before, after] } = EditedRow::of(page, edits)?;
+        let bounds = [window.start, before.start, before.end, after.start, after.end, window.end];
+        let parts = Self(bounds.as_chunks().0.iter().map(|[start, end]| *start..*end).collect());
+        if !bounds.is_sorted() || parts.len() == self.len() || parts.len() > MAX_BYTES {
+            return None;
+        }
+        // An earlier row may have opened something that changes how this one reads.
+        let (shorter, start) = (read_like(page, parts.text(page))?, parts.local(element.span().start));
+        let twin = shorter.elements_named(&["tr"]).find(|row| row.span().start == start)?;
+        (rendering_of(twin, &[]) == rendering_of(element, &[])).then_some(parts)
+    }
+}
+
+fn read_like(page: &Page, source: String) -> Option<Page> {
+    Page::stored_in(page.url.clone(), source, page.syntax, page.dialect).ok()
+}
+
+fn has_intended_effect(page: &Page, change: &IntendedChange, edits: &[Edit], parts: &SourceParts) -> Option<bool> {
+    let local = |at: usize| parts.local(at);
     let to_local = |edit: &Edit| Edit { span: local(edit.span.start)..local(edit.span.end), text: edit.text.clone() };
     let edits: Vec<Edit> = edits.iter().map(to_local).collect();
-    let source = &page.source[window.clone()];
-    let read = |source: String| Page::stored_in(page.url.clone(), source, page.syntax, page.dialect).ok();
-    let (edited, made) = edit::apply(source, [edits.as_slice()]);
-    let (before, after) = (read(source.into())?, rendering(&read(edited)?, &[]));
+    let source = parts.text(page);
+    let (edited, made) = edit::apply(&source, [edits.as_slice()]);
+    let (before, after) = (read_like(page, source)?, rendering(&read_like(page, edited)?, &[]));
     Some(match change {
         _ if made != [true] => false,
         IntendedChange::Unwrap(starts) => {
@@ -117,6 +160,10 @@ fn window(page: &Page, edits: &[Edit]) -> Range<usize> {
 /// Renders all that a reader gets as one string. `unwrapped` are the source offsets of links to show without their
 /// tags.
 fn rendering(page: &Page, unwrapped: &[usize]) -> String {
+    rendering_of(page.element(0), unwrapped)
+}
+
+fn rendering_of(element: Element, unwrapped: &[usize]) -> String {
     fn write(page: &Page, element: Element, unwrapped: &[usize], out: &mut String) {
         let tagged = !(element.name() == "a" && unwrapped.contains(&element.start_tag().start));
         // A generated id follows its heading's text.
@@ -141,6 +188,64 @@ fn rendering(page: &Page, unwrapped: &[usize]) -> String {
         }
     }
     let mut out = String::new();
-    write(page, page.element(0), unwrapped, &mut out);
+    write(element.page(), element, unwrapped, &mut out);
     out
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn replace(page: &Page, old: &str, new: &str) -> edit::EditResult {
+        let at = page.text.find(old).unwrap();
+        edit::replace_text(page, at..at + old.len(), new)
+    }
+
+    #[test]
+    fn a_row_is_repaired_in_a_table_that_is_too_long_to_be_rendered_for_it() {
+        let rows = format!("| {} | b |\n", "word ".repeat(100)).repeat(MAX_BYTES / 900);
+        for (row, tail) in [("| teh | [x](/gone) |", ""), ("| teh | [x][r] |", "\n[r]: /gone\n\nSee [r].\n")] {
+            let table = |row: &str| format!("# Parts\n\n| a | b |\n|---|---|\n{rows}{row}\n{rows}{tail}");
+            let page = Page::sample_stored(&table(row), Syntax::Markdown);
+            let repairs = [replace(&page, "teh", "t|he").unwrap(), edit::unlink(&page, &page.links[0]).unwrap()];
+            let (text, _) = edit::apply(&page.source, repairs.iter().map(Vec::as_slice));
+            assert!(text.starts_with(&table("| t\\|he | x |")[..2 * rows.len()]));
+        }
+    }
+
+    #[test]
+    fn no_edit_is_proven_once_the_check_is_stopped() {
+        let (mut page, stop) = (Page::sample_stored("See teh map.", Syntax::Markdown), StopFlag::default());
+        page.stop = Some(stop.clone());
+        assert!(replace(&page, "teh", "the").is_ok());
+        drop(stop.set_on_drop());
+        assert!(replace(&page, "teh", "the").is_err());
+    }
+
+    proptest! {
+        #![proptest_config(sitemend_base::seeded(1500))]
+        #[test]
+        fn leaving_out_the_other_rows_changes_no_verdict(
+            cells in prop::collection::vec(prop::sample::select(vec![
+                "a", "b c", "[a](/x)", "[- a](/x)", "[# a](/x)", "*[a ](/x)*", "![a](/x)", "[a][r]", "<b>", "</b>", "`",
+                "<code>", "{{< a", ">}}", "$$", "<!--", "-->", "{% raw %}", "<a href=/y>a</a>", "\\", "",
+            ]), 10),
+            bar in "[|]?",
+            quote in "(> )?",
+        ) {
+            let rows: String = cells.chunks(2).map(|row| format!("{quote}{bar}{} | {}\n", row[0], row[1])).collect();
+            let page = Page::sample_stored(&format!("{quote}h | i\n{quote}-- | --\n{rows}\n[r]: /z\n"), Syntax::Markdown);
+            for anchor in page.elements_named(&["a"]) {
+                let Some(end) = anchor.end_tag() else { continue };
+                let (edits, start) = ([Edit::removal(anchor.start_tag()), Edit::removal(end)], [anchor.span().start]);
+                let whole = SourceParts(vec![window(&page, &edits)]);
+                let verdict = |parts| has_intended_effect(&page, &IntendedChange::Unwrap(&start), &edits, parts);
+                if let Some(shorter) = &whole.without_other_rows(&page, &edits) {
+                    prop_assert_eq!(verdict(shorter), verdict(&whole), "{}", page.source);
+                }
+            }
+        }
+    }
 }
