@@ -83,6 +83,12 @@ pub trait Store: Send + Sync {
     /// the store cannot tell, as for a file that it keeps no record of.
     async fn claim_on(&self, address: &Url) -> StoreResult<AddressClaim>;
 
+    /// Does what [`Store::claim_on`] does, and may miss what was changed in the last few seconds. That is enough to keep
+    /// a link, and not to remove one.
+    async fn recent_claim_on(&self, address: &Url) -> StoreResult<AddressClaim> {
+        self.claim_on(address).await
+    }
+
     /// Whether another site of the same installation, such as one of a WordPress network, lives on the address's host.
     async fn has_site_at(&self, _address: &Url) -> StoreResult<bool> {
         Ok(false)

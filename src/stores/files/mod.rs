@@ -39,13 +39,14 @@ use self::atomic_replace::DisplacedFile;
 pub use self::former_files::{FormerFile, FormerFiles, checkout_of};
 use self::generators::Projects;
 pub(crate) use self::git_renames::REPOSITORY_VARIABLES;
+use self::name_search::NameSearch;
 pub(super) use self::name_search::{page_name, page_names};
 pub use self::project_file::ProjectFile;
 pub use self::protected_files::{ensure_repairable, ensure_writable};
 pub(crate) use self::source_file::read_start;
 pub use self::source_file::{SourceFile, SourceFormat};
-use self::source_index::SourceIndex;
 pub(crate) use self::source_index::address_by_convention;
+use self::source_index::{SourceIndex, WALK_HOLDS};
 use crate::page_match::PageMatcher;
 use crate::{
     AddressClaim, FoundPlace, PlaceQuery, ProjectTree, Store, StoreError, StoreResult, StoredDocument, single_name,
@@ -60,6 +61,7 @@ const MAX_DISPLACED: usize = 64;
 #[derive(Clone)]
 pub struct FileStore {
     index: Arc<SourceIndex>,
+    names: Arc<NameSearch>,
     /// No repair changes an address, so what these have read serves for a whole run.
     projects: Arc<Projects>,
     /// The site's build command, which runs in the project's folder.
@@ -85,6 +87,7 @@ impl FileStore {
         let index = Arc::new(SourceIndex::new(root.components().collect(), site));
         Self {
             index,
+            names: Arc::default(),
             build: None,
             needs_build: false,
             project: None,
@@ -120,7 +123,7 @@ impl FileStore {
 
     /// Says which of these addresses a file below the root has, in one walk of the folder. It blocks.
     pub fn claims_on(&self, addresses: &[Url]) -> StoreResult<Vec<AddressClaim>> {
-        self.index.claims_on(addresses)
+        self.index.claims_within(addresses, Duration::ZERO)
     }
 
     /// Lists each page's source file, and its likeliest address. It blocks.
@@ -135,6 +138,17 @@ impl FileStore {
             return Err(StoreError::refused(format!("{name} is not a file below {}", self.index.root.display())));
         }
         Ok(self.index.root.join(name))
+    }
+
+    /// Says which file has an address. The folder is walked again unless the last walk is younger than `max_age`.
+    async fn claim_by_walk_within(&self, address: &Url, max_age: Duration) -> StoreResult<AddressClaim> {
+        let (index, names, address, top) =
+            (self.index.clone(), self.names.clone(), address.clone(), self.project_top());
+        run_blocking(move || match index.claims_within(std::slice::from_ref(&address), max_age)?.remove(0) {
+            AddressClaim::Nobody => names.search(&address, &index.root, &top?, max_age),
+            claim => Ok(claim),
+        })
+        .await
     }
 
     pub(super) async fn count_pages(&self) -> StoreResult<String> {
@@ -222,12 +236,11 @@ impl Store for FileStore {
     }
 
     async fn claim_on(&self, address: &Url) -> StoreResult<AddressClaim> {
-        let (index, address, top) = (self.index.clone(), address.clone(), self.project_top());
-        run_blocking(move || match index.claims_on(std::slice::from_ref(&address))?.remove(0) {
-            AddressClaim::Nobody => name_search::search(&address, &index.root, &top?),
-            claim => Ok(claim),
-        })
-        .await
+        self.claim_by_walk_within(address, Duration::ZERO).await
+    }
+
+    async fn recent_claim_on(&self, address: &Url) -> StoreResult<AddressClaim> {
+        self.claim_by_walk_within(address, WALK_HOLDS).await
     }
 
     async fn sources(&self) -> StoreResult<Vec<SourceAddress>> {

@@ -3,8 +3,12 @@
 //! Where a generator serves a file is up to its config, and a link such as `intro.md` is dead only because it was
 //! not converted. So the name alone counts. A wrong match only keeps a link.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
+use sitemend_base::locked;
 use url::Url;
 
 use super::generators::build_output::{MAX_FILES, walk_sources};
@@ -20,32 +24,71 @@ const BUILT_ENDINGS: [&str; 7] = [".xml", ".rss", ".atom", ".json", ".css", ".js
 /// How far above the root a generator's config is looked for, as for `src/content/docs`.
 const LEVELS_UP: usize = 4;
 
-/// Searches for an address that no file below `root` has by convention. `top` holds `root`.
-pub(super) fn search(address: &Url, root: &Path, top: &Path) -> StoreResult<AddressClaim> {
-    let wanted = page_names(address);
-    let mut seen = 0;
-    for folder in folders_around(root, top) {
-        for item in walk_sources(&folder, |item| LEFT_OUT.iter().any(|name| item.file_name() == *name)) {
-            let item = match item {
-                Ok(item) => item,
-                Err(error) => return cannot_tell(&format!("the project's files cannot be listed: {error}")),
-            };
-            if wanted.contains(&page_name(Path::new(item.file_name()))) {
-                let kind = if item.file_type().is_dir() { "folder" } else { "file" };
-                let path = item.path().strip_prefix(top).unwrap_or(item.path());
-                return Ok(AddressClaim::Owned(format!("the {kind} {}", path.display())));
-            }
-            seen += 1;
-            if seen > MAX_FILES {
-                return cannot_tell(&format!("{} has more than {MAX_FILES} files to search", folder.display()));
+#[derive(Default)]
+pub(super) struct NameSearch {
+    /// What the last walk found, and when it ended.
+    last_walk: Mutex<Option<(ProjectNames, Instant)>>,
+}
+
+#[derive(Default)]
+struct ProjectNames {
+    /// For each name: how many entries came before the first that has it, and that entry in words.
+    owners: HashMap<String, (usize, String)>,
+    /// Why the walk ended early.
+    obstacle: Option<String>,
+}
+
+impl NameSearch {
+    /// Searches for an address that no file below `root` has by convention, by a walk that is younger than `max_age`.
+    /// `top` holds `root`.
+    pub(super) fn search(
+        &self,
+        address: &Url,
+        root: &Path,
+        top: &Path,
+        max_age: Duration,
+    ) -> StoreResult<AddressClaim> {
+        let mut last_walk = locked(&self.last_walk);
+        last_walk.take_if(|(_, ended)| ended.elapsed() >= max_age);
+        let (names, _) = last_walk.get_or_insert_with(|| (ProjectNames::read(root, top), Instant::now()));
+        if let Some((_, owner)) = page_names(address).iter().filter_map(|name| names.owners.get(name)).min() {
+            return Ok(AddressClaim::Owned(owner.clone()));
+        }
+        if let Some(why) = &names.obstacle {
+            return cannot_tell(why);
+        }
+        if is_listing(address) || BUILT_ENDINGS.iter().any(|ending| address.path().ends_with(ending)) {
+            let why = "it may be a listing, a feed or another file that the build makes with no source of that name";
+            return cannot_tell(why);
+        }
+        Ok(AddressClaim::Nobody)
+    }
+}
+
+impl ProjectNames {
+    fn read(root: &Path, top: &Path) -> Self {
+        let mut names = Self::default();
+        names.obstacle = names.add_all(root, top).err();
+        names
+    }
+
+    fn add_all(&mut self, root: &Path, top: &Path) -> Result<(), String> {
+        let mut seen = 0;
+        for folder in folders_around(root, top) {
+            for item in walk_sources(&folder, |item| LEFT_OUT.iter().any(|name| item.file_name() == *name)) {
+                let item = item.map_err(|error| format!("the project's files cannot be listed: {error}"))?;
+                self.owners.entry(page_name(Path::new(item.file_name()))).or_insert_with(|| {
+                    let kind = if item.file_type().is_dir() { "folder" } else { "file" };
+                    (seen, format!("the {kind} {}", item.path().strip_prefix(top).unwrap_or(item.path()).display()))
+                });
+                seen += 1;
+                if seen > MAX_FILES {
+                    return Err(format!("{} has more than {MAX_FILES} files to search", folder.display()));
+                }
             }
         }
+        Ok(())
     }
-    if is_listing(address) || BUILT_ENDINGS.iter().any(|ending| address.path().ends_with(ending)) {
-        let why = "it may be a listing, a feed or another file that the build makes with no source of that name";
-        return cannot_tell(why);
-    }
-    Ok(AddressClaim::Nobody)
 }
 
 /// Lists the names that the address's source may have, as [`page_name`] gives them.

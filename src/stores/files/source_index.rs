@@ -17,8 +17,8 @@ use super::source_file::{SourceFile, SourceFormat, read_start};
 use crate::page_match::PageMatcher;
 use crate::{AddressClaim, StoreError, StoreResult};
 
-/// For so long after a walk, a page's source is found without another. A heal asks for thousands in a row.
-const WALK_HOLDS: Duration = Duration::from_secs(5);
+/// For so long after a walk, a page's source or an address's owner is found without another. A heal asks for thousands in a row.
+pub(super) const WALK_HOLDS: Duration = Duration::from_secs(5);
 
 pub(super) struct SourceIndex {
     pub root: PathBuf,
@@ -26,6 +26,8 @@ pub(super) struct SourceIndex {
     /// The files, by their path below the root. A new walk of the folder reads only the files that have changed.
     entries: Mutex<BTreeMap<String, IndexedFile>>,
     last_walk: Mutex<Option<Instant>>,
+    /// See [`paths_by_name`]. It is made once for each walk.
+    paths_by_name: Mutex<Option<HashMap<String, Vec<String>>>>,
 }
 
 struct IndexedFile {
@@ -40,7 +42,7 @@ struct IndexedFile {
 
 impl SourceIndex {
     pub(super) fn new(root: PathBuf, site: Url) -> Self {
-        Self { root, site, entries: Mutex::default(), last_walk: Mutex::default() }
+        Self { root, site, entries: Mutex::default(), last_walk: Mutex::default(), paths_by_name: Mutex::default() }
     }
 
     pub(super) fn addresses(&self) -> StoreResult<Vec<(PathBuf, Url)>> {
@@ -118,24 +120,24 @@ impl SourceIndex {
         best.into_iter().map(|(_, path)| path.clone()).collect()
     }
 
-    pub(super) fn claims_on(&self, addresses: &[Url]) -> StoreResult<Vec<AddressClaim>> {
-        self.with_entries(|entries| {
-            // Whatever can claim an address goes by its last segment, so each is asked of only a few files.
-            let mut by_name = HashMap::<&str, Vec<(&String, &IndexedFile)>>::new();
-            for (path, entry) in entries {
-                let names = entry.routes.iter().flat_map(SourceRoutes::all_names).chain([entry.verbatim.name()]);
-                for name in names.collect::<HashSet<_>>() {
-                    by_name.entry(name).or_default().push((path, entry));
-                }
-            }
+    /// Says which file has each address, by a walk that is younger than `max_age`.
+    pub(super) fn claims_within(&self, addresses: &[Url], max_age: Duration) -> StoreResult<Vec<AddressClaim>> {
+        let claims = |entries: &BTreeMap<String, IndexedFile>| {
+            let mut by_name = sitemend_base::locked(&self.paths_by_name);
+            let by_name = by_name.get_or_insert_with(|| paths_by_name(entries));
             let claim = |address| {
                 let wanted = self.routes_of(address);
-                let named: Vec<_> =
-                    wanted.iter().filter_map(|route| by_name.get(route.name())).flatten().copied().collect();
-                self.claim(&wanted, &named)
+                let paths = wanted.iter().filter_map(|route| by_name.get(route.name())).flatten();
+                self.claim(&wanted, &Vec::from_iter(paths.filter_map(|path| entries.get_key_value(path))))
             };
             addresses.iter().map(claim).collect()
-        })
+        };
+        let entries = sitemend_base::locked(&self.entries);
+        if sitemend_base::locked(&self.last_walk).is_some_and(|ended| ended.elapsed() < max_age) {
+            return Ok(claims(&entries));
+        }
+        drop(entries);
+        self.with_entries(claims)
     }
 
     /// Decides which file has an address. A loose match is enough for `Owned`, which only keeps a link from being
@@ -185,6 +187,7 @@ impl SourceIndex {
         let mut entries = sitemend_base::locked(&self.entries);
         let mut known = std::mem::take(&mut *entries);
         sitemend_base::locked(&self.last_walk).take();
+        sitemend_base::locked(&self.paths_by_name).take();
         let project = GeneratorKind::of_project(&self.root);
         let unreadable = |cause: &dyn std::fmt::Display| {
             StoreError::setup(format!("cannot list the sources in {}: {cause}", self.root.display()))
@@ -234,6 +237,18 @@ pub(crate) fn address_by_convention(path: &str, project: Option<&GeneratorKind>,
         Some(_) => SourceRoutes::of(path, &FrontMatter::of(text).unwrap_or_default()).address,
         None => path.into(),
     }
+}
+
+/// Whatever can claim an address goes by its last segment, so each is asked of only the few files with that name.
+fn paths_by_name(entries: &BTreeMap<String, IndexedFile>) -> HashMap<String, Vec<String>> {
+    let mut by_name = HashMap::<String, Vec<String>>::new();
+    for (path, entry) in entries {
+        let names = entry.routes.iter().flat_map(SourceRoutes::all_names).chain([entry.verbatim.name()]);
+        for name in names.collect::<HashSet<_>>() {
+            by_name.entry(name.into()).or_default().push(path.clone());
+        }
+    }
+    by_name
 }
 
 /// Returns the published sources of the first of these paths that has any.

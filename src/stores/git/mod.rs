@@ -271,6 +271,14 @@ impl Store for GitStore {
         }
     }
 
+    async fn recent_claim_on(&self, address: &Url) -> StoreResult<AddressClaim> {
+        let _lock = self.lock_and_refresh().await?;
+        match self.files.recent_claim_on(address).await? {
+            AddressClaim::Nobody => self.claim_beyond_checkout(address).await,
+            claim => Ok(claim),
+        }
+    }
+
     async fn sources(&self) -> StoreResult<Vec<SourceAddress>> {
         let _lock = self.lock_and_refresh().await?;
         self.files.sources().await

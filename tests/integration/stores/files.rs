@@ -201,6 +201,20 @@ async fn an_alias_is_a_move_and_any_file_owns_its_address() {
 }
 
 #[tokio::test]
+async fn a_claim_sees_a_new_file_however_recently_the_folder_was_walked() {
+    let folder = Folder::with(&[("a.md", "")]);
+    let (cms, [by_address, by_name]) = (folder.open().await, ["/soon/", "/docs/later/"].map(|path| at(path, "").url));
+    for address in [&by_address, &by_name] {
+        assert_eq!(cms.recent_claim_on(address).await.unwrap(), AddressClaim::Nobody);
+    }
+    ["site/soon.md", "later.md"].iter().for_each(|name| std::fs::write(folder.0.path().join(name), "").unwrap());
+    for address in [&by_address, &by_name] {
+        assert!(matches!(cms.claim_on(address).await.unwrap(), AddressClaim::Owned(_)), "{address}");
+        assert!(matches!(cms.recent_claim_on(address).await.unwrap(), AddressClaim::Owned(_)), "{address}");
+    }
+}
+
+#[tokio::test]
 async fn a_bad_root_or_build_is_named() {
     let folder = Folder::with(&[("a.md", ""), ("empty/a.txt", "")]);
     let with = async |keys: &str| {

@@ -23,6 +23,15 @@ use crate::error::{HealResult, RepairObstacle};
 use crate::moves::CONFIGURED;
 use crate::write_gate::require_store;
 
+const CANNOT_ASK: &str = "the CMS cannot be asked whether a document has this address";
+
+/// How up to date the store's word on an address must be.
+#[derive(Clone, Copy)]
+enum ClaimAge {
+    Recent,
+    Current,
+}
+
 /// One dead link of a stored document.
 pub(crate) struct DeadLink<'l> {
     pub tracked: &'l TrackedOccurrence,
@@ -117,14 +126,14 @@ impl WritePolicy<'_> {
         let mut addresses = Vec::new();
         let asked: BTreeSet<Url> = [page, without_fragment(&final_url)].into_iter().chain(intended).collect();
         for address in asked.into_iter().filter(|_| never_removed.is_none()) {
-            match owner_of(&address, config, require_store(&self.store)?).await {
+            match owner_of(&address, config, require_store(&self.store)?, ClaimAge::Recent).await {
                 Ok(AddressOwner::Site(Ok(AddressClaim::Moved(url)))) => {
                     let new = NewAddress { url, evidence: "the CMS has a record of the move".into(), is_move: true };
                     return Ok(self.retarget(tracked, target, new).await);
                 }
                 Ok(owner) => addresses.push((address, owner)),
                 Err(error @ StoreError::Setup(_)) => return Err(error.into()),
-                Err(why) => return wait(format!("the CMS cannot be asked whether a document has this address: {why}")),
+                Err(why) => return wait(format!("{CANNOT_ASK}: {why}")),
             }
         }
         let found = Box::pin(self.find_moved(bug, link, &final_url, is_page_dead)).await?;
@@ -142,8 +151,22 @@ impl WritePolicy<'_> {
         // The page may have been edited since the bug was filed.
         let left_to_author = bug.left_to_author.max(self.ledger.checks.left_to_author(&bug.page, now));
         let likely = suggestions.as_ref().and_then(|found| found.candidates.first()).map(|first| &first.url);
-        let candidate = RemovalCandidate { tracked, is_gone, addresses, likely, left_to_author };
-        match link_removal::decide(&candidate, config, self.inventory()?, now) {
+        let mut candidate = RemovalCandidate { tracked, is_gone, addresses, likely, left_to_author };
+        let mut decision = link_removal::decide(&candidate, config, self.inventory()?, now);
+        if !matches!(decision, RemovalDecision::Keep(_)) {
+            // A draft may have taken the address a moment ago.
+            for (address, owner) in &mut candidate.addresses {
+                if matches!(owner, AddressOwner::Site(_)) {
+                    match owner_of(address, config, require_store(&self.store)?, ClaimAge::Current).await {
+                        Ok(current) => *owner = current,
+                        Err(error @ StoreError::Setup(_)) => return Err(error.into()),
+                        Err(why) => return wait(format!("{CANNOT_ASK}: {why}")),
+                    }
+                }
+            }
+            decision = link_removal::decide(&candidate, config, self.inventory()?, now);
+        }
+        match decision {
             RemovalDecision::Remove => Ok(LinkDecision::Unlink { evidence: tracked.message.clone() }),
             RemovalDecision::Keep(obstacle) => Ok(LinkDecision::Keep(obstacle, suggestions)),
             RemovalDecision::Archive => Ok(self.archived_remedy(link).await),
@@ -187,10 +210,19 @@ impl WritePolicy<'_> {
     }
 }
 
-async fn owner_of(address: &Url, config: &Config, store: &dyn Store) -> Result<AddressOwner, StoreError> {
+async fn owner_of(
+    address: &Url,
+    config: &Config,
+    store: &dyn Store,
+    age: ClaimAge,
+) -> Result<AddressOwner, StoreError> {
     let site = SiteScope::around(config.url());
     if site.contains_any_spelling(address) {
-        match store.claim_on(address).await {
+        let claim = match age {
+            ClaimAge::Recent => store.recent_claim_on(address),
+            ClaimAge::Current => store.claim_on(address),
+        };
+        match claim.await {
             Err(StoreError::Refused(why)) => Ok(AddressOwner::Site(Err(why.to_string()))),
             claim => Ok(AddressOwner::Site(Ok(claim?))),
         }
