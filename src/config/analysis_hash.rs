@@ -4,10 +4,10 @@
 
 use toml::{Table, Value};
 
-/// The cache's basis takes what it needs of `prevention`, `render.mode`, the ignores and the choice of rules from their
-/// checked forms. Pages with a counter or a stamp, and those behind a login, are not cached.
+/// The cache's basis takes what it needs of `prevention`, `render.mode`, the ignores, the vocabulary and the choice of rules
+/// from their checked forms. Pages with a counter or a stamp, and those behind a login, are not cached.
 const IRRELEVANT_SECTIONS: &str = "cms counter daemon extends fixer freshness heal health journey lane mode notify prevention \
-    redirects schedule selectors state timezone workers";
+    redirects schedule selectors state timezone vocabulary workers";
 const IRRELEVANT_KEYS: [(&str, &str); 4] = [
     (
         "crawl",

@@ -2,14 +2,12 @@
 //!
 //! A page's result holds no verdict on a link, so a target that has died since is found as in a first sweep.
 
-use std::hash::BuildHasher;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rustc_hash::FxBuildHasher;
 use sitemend_base::fingerprint::fingerprint;
 use sitemend_browser::RenderDecision;
 use sitemend_crawl::link_graph::UrlState;
@@ -19,6 +17,7 @@ use sitemend_rules::RuleOutcome;
 use url::Url;
 
 use super::messages::Observation;
+use super::settings_hash::SettingsHash;
 use super::{VisitOutcome, Visitor};
 use crate::analyzer::Analyzer;
 use crate::cache::{CacheEntry, CacheHeader, CachedKind, PageCache};
@@ -27,7 +26,7 @@ use crate::context::AuditContext;
 use crate::crawl_state::FetchJob;
 use crate::crawl_state::record_page::AnalyzedPage;
 use crate::link_moves::may_be_move;
-use crate::page_result::{BUILD_ID, PageCondition, PageResult, doubts_live_value};
+use crate::page_result::{PageCondition, PageResult, doubts_live_value};
 
 /// An unchanged page is read in full this often, since validators do not cover headers and some servers get them wrong.
 const READ_AGAIN_AFTER: Duration = Duration::from_hours(30 * 24);
@@ -38,19 +37,19 @@ pub(super) struct CachePolicy {
     context: Arc<AuditContext>,
     clock: Arc<dyn Clock>,
     /// Results that were made under another hash are of no use.
-    settings_hash: u64,
+    settings_hash: SettingsHash,
 }
 
 impl CachePolicy {
     /// Returns `None` if the audit has no cache, or has a login: what a login shows belongs to its session.
     pub(super) fn new(context: &Arc<AuditContext>, clock: Arc<dyn Clock>) -> Option<Self> {
         let cache = context.plan.cache.clone().filter(|_| !context.has_login())?;
-        Some(Self { cache, context: context.clone(), clock, settings_hash: settings_hash(context) })
+        Some(Self { cache, context: context.clone(), clock, settings_hash: SettingsHash::new(context) })
     }
 
     pub(crate) fn usable_entry(&self, url: &Url) -> Option<CacheEntry> {
         self.cache.get(&self.context.crawler.scope.identity(url)).filter(|CacheEntry { header, .. }| {
-            header.settings_hash == self.settings_hash
+            header.settings_hash == self.settings_hash.of(url, header.kind)
                 && self.is_within(header.read, READ_AGAIN_AFTER)
                 && !(header.kind == CachedKind::Page && self.has_live_values(url))
         })
@@ -125,7 +124,7 @@ impl CachePolicy {
     }
 
     fn header(&self, url: &Url, kind: CachedKind, validators: Option<CacheValidators>) -> CacheHeader {
-        let (address, settings_hash, now) = (url.to_string(), self.settings_hash, self.clock.now());
+        let (address, settings_hash, now) = (url.to_string(), self.settings_hash.of(url, kind), self.clock.now());
         CacheHeader { address, kind, settings_hash, read: now, confirmed: now, validators, script_profile: None }
     }
 
@@ -186,22 +185,4 @@ impl Visitor {
         }
         ControlFlow::Break(VisitOutcome::Analyzed(page))
     }
-}
-
-/// Hashes all that a page's result depends on, besides the page.
-fn settings_hash(context: &AuditContext) -> u64 {
-    let AuditContext { config, rules, facts, start, soft_404, .. } = context;
-    let rule_texts: Vec<_> = rules.iter().map(|rule| (&rule.slug, &rule.text)).collect();
-    // Links are judged anew in every sweep.
-    let ignores: Vec<_> = (config.rules.ignore.iter())
-        .filter(|ignore| !ignore.rule.as_ref().is_some_and(|rule| rules.requests_link_targets(rule)))
-        .filter(|ignore| !facts.now.is_some_and(|now| ignore.has_expired(now)))
-        .map(|ignore| (&ignore.rule, ignore.page.written(), ignore.target.written()))
-        .collect();
-    FxBuildHasher.hash_one((
-        BUILD_ID,
-        (&config.analysis_hash, rule_texts, ignores, rules.self_links),
-        (config.render.mode as u8, config.prevention.covered.is_empty()),
-        (&facts.site, start, soft_404.has_catch_all_page()),
-    ))
 }

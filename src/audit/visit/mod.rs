@@ -3,6 +3,7 @@
 mod cache_policy;
 mod delegation;
 pub(crate) mod messages;
+mod settings_hash;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;

@@ -122,6 +122,11 @@ impl Rule {
         only.builtin.as_ref().and_then(Slug::check_code).is_some_and(|code| code.subject == RuleSubject::LinkRedirect)
     }
 
+    /// Whether `[[vocabulary]]` has a say in what the rule finds.
+    pub fn reads_vocabulary(&self) -> bool {
+        self.file.checks.iter().any(|check| check.builtin == Some(Slug::VocabDrift))
+    }
+
     /// Whether the rule can ever give a safe edit.
     pub fn can_repair(&self) -> bool {
         let mut builtins = self.file.checks.iter().filter_map(|check| check.builtin.as_ref()?.check_code());

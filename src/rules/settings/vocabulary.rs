@@ -7,7 +7,7 @@ use sitemend_base::error::UserError;
 const MAX_PHRASE_CHARS: usize = 200;
 
 /// A term that the site uses, and those that it replaces.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Hash, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct VocabularyEntry {
     /// The term to write.
@@ -41,7 +41,7 @@ impl VocabularyEntry {
 }
 
 /// One or more words.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Hash, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
 pub struct Phrase(pub String);

@@ -130,7 +130,11 @@ fn settings_and_rules_invalidate_what_they_affect() {
     ));
     assert_eq!(site.sweep(), lists(["vocab-drift /a.html"], []));
     site.configure(&format!("rules.ignore = [{{ page = '/a.html', reason = 'A quotation' }}]\n{vocabulary}"));
-    assert_eq!(site.sweep(), lists([], ["/a.html", "/b.html"]));
+    assert_eq!(site.sweep(), lists([], ["/a.html"]));
+    site.configure(&format!("rules.ignore = [{{ page = '/b.html', reason = 'A quotation' }}]\n{vocabulary}"));
+    assert_eq!(site.sweep(), lists(["vocab-drift /a.html"], ["/a.html", "/b.html"]));
+    site.configure(&format!("rules.ignore = [{{ pages = ['/b.*', '/c'], reason = 'Quotations' }}]\n{vocabulary}"));
+    assert_eq!(site.sweep(), lists(["vocab-drift /a.html"], []));
 
     site.configure("[rules]\ndir = 'own'");
     for (word, page) in [("mirror", "banned /a.html"), ("Verified", "banned /b.html")] {
@@ -140,6 +144,23 @@ fn settings_and_rules_invalidate_what_they_affect() {
         site.project.write("own/banned.toml", rule);
         assert_eq!(site.sweep(), lists([page], ["/a.html", "/b.html"]));
     }
+}
+
+#[test]
+fn a_rule_for_some_pages_costs_only_those_and_no_file() {
+    let index = "<a href=/a.html>A</a> <a href=/b.html>B</a> <img src=/c.png alt=C>";
+    let pages = [("index.html", index), ("a.html", "A mirror"), ("b.html", "A mirror"), ("c.png", "")];
+    let site = NginxSite::new("", &pages);
+    assert_eq!(site.sweep(), lists([], ["/a.html", "/b.html", "/c.png"]));
+    site.project.write(
+        "own/banned.toml",
+        "summary = 'Banned'\npages = ['/b.html']\n[[check]]\nforbid = { regex = 'mirror' }\n\
+        [[fail]]\nhtml = 'mirror'\n[[pass]]\nhtml = 'x'",
+    );
+    site.configure("[rules]\ndir = 'own'");
+    assert_eq!(site.sweep(), lists(["banned /b.html"], ["/b.html"]));
+    site.configure("[[vocabulary]]\nuse = 'glass'\ninstead-of = ['mirror']");
+    assert_eq!(site.sweep(), lists(["vocab-drift /a.html", "vocab-drift /b.html"], ["/a.html", "/b.html"]));
 }
 
 #[test]
