@@ -2,4 +2,5 @@
 
 mod first_release;
 mod folder;
+mod growth;
 mod output_file;
