@@ -1,9 +1,10 @@
 //! What the caller wants one audit to cover.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
+use sitemend_base::name_list::NameList;
 use sitemend_evidence::known_pages::KnownPages;
 use url::Url;
 
@@ -27,8 +28,7 @@ pub struct AuditPlan {
     pub takes_journeys: bool,
     /// The search that is shown the links of each page.
     pub link_search: Option<Arc<LinkSearch>>,
-    /// The names of pages that are always read and get a coverage, and whether each must be rendered.
-    pub watched_pages: BTreeMap<String, bool>,
+    pub watched_pages: WatchedPages,
     /// Whether to refuse a start that redirects to another origin, instead of going on there.
     pub refuses_other_origin: bool,
     /// Whether the caller files the findings, stores the selector memory, and has a folder for screenshots.
@@ -46,6 +46,26 @@ pub struct AuditPlan {
     pub long_unverified: Option<Arc<FxHashSet<u64>>>,
 }
 
+/// The pages that are always read, and get a coverage.
+#[derive(Clone, Default)]
+pub struct WatchedPages {
+    pub(crate) names: Arc<NameList>,
+    /// The names of those that must be rendered.
+    pub(crate) to_render: BTreeSet<String>,
+}
+
+/// Takes each page's name, and whether it must be rendered. One `true` is enough for a name that comes twice.
+impl FromIterator<(String, bool)> for WatchedPages {
+    fn from_iter<I: IntoIterator<Item = (String, bool)>>(pages: I) -> Self {
+        let pages: Vec<_> = pages.into_iter().collect();
+        let names = Arc::new(pages.iter().map(|(name, _)| name.as_str()).collect());
+        Self {
+            names,
+            to_render: pages.into_iter().filter(|(_, must_render)| *must_render).map(|(name, _)| name).collect(),
+        }
+    }
+}
+
 impl Default for AuditPlan {
     fn default() -> Self {
         Self {
@@ -54,7 +74,7 @@ impl Default for AuditPlan {
             checks_links: true,
             takes_journeys: true,
             link_search: None,
-            watched_pages: BTreeMap::new(),
+            watched_pages: WatchedPages::default(),
             refuses_other_origin: false,
             keeps_state: false,
             identifies_pages: false,

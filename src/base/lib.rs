@@ -6,6 +6,7 @@ pub mod document;
 pub mod error;
 pub mod fingerprint;
 pub mod mistyped_address;
+pub mod name_list;
 pub mod output_file;
 pub mod repository_path;
 pub mod settings;

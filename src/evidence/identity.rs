@@ -38,6 +38,16 @@ pub struct PageIdentity {
     pub place: Option<Box<str>>,
     pub(crate) text: TextSketch,
     pub(crate) sections: Vec<SectionIdentity>,
+    /// See [`PageIdentity::take_texts`].
+    #[serde(skip)]
+    lacks_texts: bool,
+}
+
+/// The sketches of a page's text and of its sections.
+#[derive(Deserialize, Serialize)]
+pub struct PageTexts {
+    text: TextSketch,
+    sections: Vec<SectionIdentity>,
 }
 
 /// A heading with an id, and the text up to the next heading.
@@ -102,6 +112,22 @@ impl PageIdentity {
         });
         let language = page.elements_named(&["html"]).next().and_then(|html| Language::of_tag(html.attribute("lang")?));
         Self { language, place, text, sections, ..Self::default() }.with_title(&title_of(page))
+    }
+
+    /// Takes out most of the identity's bytes. What is left tells whether two pages have the same text, and cannot be
+    /// compared with a page that is gone, be asked for a section, or be stored.
+    pub fn take_texts(&mut self) -> PageTexts {
+        self.lacks_texts = true;
+        let digest = self.text.digest();
+        PageTexts { text: std::mem::replace(&mut self.text, digest), sections: std::mem::take(&mut self.sections) }
+    }
+
+    pub fn put_texts(&mut self, PageTexts { text, sections }: PageTexts) {
+        (self.text, self.sections, self.lacks_texts) = (text, sections, false);
+    }
+
+    pub fn lacks_texts(&self) -> bool {
+        self.lacks_texts
     }
 
     /// Whether a page that was read just now has this one's title, and most of its text.

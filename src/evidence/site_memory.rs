@@ -38,6 +38,10 @@ impl RememberedAddress {
         if let Identity::Page(page) = &self.identity { Some(page) } else { None }
     }
 
+    pub fn page_mut(&mut self) -> Option<&mut PageIdentity> {
+        if let Identity::Page(page) = &mut self.identity { Some(page) } else { None }
+    }
+
     pub(crate) fn title(&self) -> &str {
         self.page().map_or("", |page| &page.title)
     }
@@ -62,48 +66,63 @@ impl SiteMemory {
         Self { addresses, ..Self::default() }
     }
 
-    /// Takes this, which is what a sweep has seen, as the successor of the memory from sweep number `previous`. That one
-    /// comes as a stream, so that the two are never in memory together. `is_gone` judges an address that was not seen.
+    /// Does what [`Self::after_sweep`] does, where this memory is what the sweep has seen.
     pub fn inherit<Error>(
         &mut self,
         previous: u32,
         earlier: impl Iterator<Item = Result<RememberedAddress, Error>>,
         is_gone: impl Fn(&str) -> bool,
     ) -> Result<(), Error> {
-        self.sweep = previous + 1;
-        let born = Lifetime { first: self.sweep, last: None };
-        for address in &mut self.addresses {
-            address.lifetime = born;
-            if let Identity::Page(page) = &mut address.identity {
-                page.sections.iter_mut().for_each(|section| section.lifetime = born);
-            }
-        }
-        let (mut unseen, mut seen_again) = (Vec::new(), 0);
-        for before in earlier {
-            let mut before = before?;
-            if let Some(index) = self.position(&before.name) {
-                let address = &mut self.addresses[index];
-                inherit_address(address, &before, previous);
-                seen_again += usize::from(*address == before);
-                continue;
-            }
-            if !before.is_gone() && is_gone(&before.name) {
-                (before.lifetime.last, self.is_changed) = (Some(previous), true);
-            }
-            // Of an address that was never read, there is nothing to find again.
-            if !before.is_gone() || matches!(before.identity, Identity::Page(_) | Identity::File(_)) {
-                unseen.push(before);
-            }
-        }
-        self.is_changed |= seen_again < self.addresses.len();
-        unseen.sort_by_key(|address| address.lifetime.last.map(Reverse));
-        let living = self.addresses.len() + unseen.partition_point(|address| !address.is_gone());
-        unseen.truncate(living - self.addresses.len() + living.max(MIN_GONE));
-        if !unseen.is_empty() {
-            self.addresses.append(&mut unseen);
-            self.addresses.sort_unstable_by(|one, other| one.name.cmp(&other.name));
-        }
+        let seen = std::mem::take(&mut self.addresses).into_iter().map(Ok);
+        *self = Self::after_sweep(seen, previous, earlier, is_gone, |_| {})?;
         Ok(())
+    }
+
+    /// Returns the successor of the memory from sweep number `previous`. What was `seen` since and that memory come as
+    /// streams in the order of their names, so that neither has to be in memory whole. `is_gone` judges an address that
+    /// was not seen, and `on_seen` gets each of the others before it is kept.
+    pub fn after_sweep<Error>(
+        seen: impl Iterator<Item = Result<RememberedAddress, Error>>,
+        previous: u32,
+        mut earlier: impl Iterator<Item = Result<RememberedAddress, Error>>,
+        is_gone: impl Fn(&str) -> bool,
+        mut on_seen: impl FnMut(&mut RememberedAddress),
+    ) -> Result<Self, Error> {
+        let (mut addresses, mut unseen) = (Vec::with_capacity(seen.size_hint().0), Vec::new());
+        let (born, mut is_changed) = (Lifetime { first: previous + 1, last: None }, false);
+        let mut next_earlier = earlier.next().transpose()?;
+        for address in seen {
+            let mut address = address?;
+            address.lifetime = born;
+            address.page_mut().into_iter().flat_map(|page| &mut page.sections).for_each(|one| one.lifetime = born);
+            let mut is_as_before = false;
+            while let Some(before) = next_earlier.take_if(|before| before.name <= address.name) {
+                next_earlier = earlier.next().transpose()?;
+                if before.name == address.name {
+                    inherit_address(&mut address, &before, previous);
+                    is_as_before = address == before;
+                } else {
+                    unseen.push(before);
+                }
+            }
+            is_changed |= !is_as_before;
+            on_seen(&mut address);
+            addresses.push(address);
+        }
+        next_earlier.map(Ok).into_iter().chain(earlier).try_for_each(|before| before.map(|one| unseen.push(one)))?;
+        for before in unseen.iter_mut().filter(|before| !before.is_gone() && is_gone(&before.name)) {
+            (before.lifetime.last, is_changed) = (Some(previous), true);
+        }
+        // Of an address that was never read, there is nothing to find again.
+        unseen.retain(|before| !before.is_gone() || matches!(before.identity, Identity::Page(_) | Identity::File(_)));
+        unseen.sort_by_key(|address| address.lifetime.last.map(Reverse));
+        let living = addresses.len() + unseen.partition_point(|address| !address.is_gone());
+        unseen.truncate(living - addresses.len() + living.max(MIN_GONE));
+        if !unseen.is_empty() {
+            addresses.append(&mut unseen);
+            addresses.sort_unstable_by(|one, other| one.name.cmp(&other.name));
+        }
+        Ok(Self { sweep: previous + 1, addresses, is_changed })
     }
 
     pub(crate) fn position(&self, name: &str) -> Option<usize> {

@@ -4,6 +4,9 @@
 //! was given. The share of slots on which two sketches agree estimates the share of runs that their texts have in
 //! common (one-permutation MinHash of the Jaccard index).
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 use sitemend_page::editable_content::EditableContent;
 use sitemend_page::{Page, Selector};
@@ -35,6 +38,12 @@ impl TextSketch {
         let mut sketcher = Sketcher::new(slots);
         pieces.into_iter().for_each(|piece| for_each_word(piece, |word| sketcher.add_word(word)));
         sketcher.finish()
+    }
+
+    /// Returns a sketch with no marks, which is equal only to the digest of an equal sketch.
+    pub(crate) fn digest(&self) -> Self {
+        let hash = FxBuildHasher.hash_one((&self.slots, self.length));
+        Self { slots: Box::default(), length: (hash ^ hash >> 32) as u32 }
     }
 
     /// Estimates the share of all their runs of words that both texts have, from 0 to 1. It is 0 for an empty text.

@@ -16,9 +16,8 @@ pub(crate) async fn read_public_page(site: &Site, bug: &Bug) -> Result<Page, Pag
 
 /// Returns an audit plan that includes the bug's page.
 pub(crate) fn plan_for_bug(bug: &Bug) -> AuditPlan {
-    let mut plan = AuditPlan { refuses_other_origin: true, ..AuditPlan::default() };
-    plan.watched_pages.insert(bug.page.clone(), bug.needs_rendering());
-    plan
+    let watched_pages = [(bug.page.clone(), bug.needs_rendering())].into_iter().collect();
+    AuditPlan { refuses_other_origin: true, watched_pages, ..AuditPlan::default() }
 }
 
 /// Audits only the bug's page, as a sweep would.

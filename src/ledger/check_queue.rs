@@ -70,12 +70,12 @@ impl CheckQueue {
     }
 
     /// Adds the pages that accepted addresses turned out to lead to. Their content has been read.
-    pub fn add_redirect_targets<'p>(&self, targets: impl Iterator<Item = &'p String>, now: Timestamp) -> Result<()> {
+    pub fn add_redirect_targets<'p>(&self, targets: impl Iterator<Item = &'p str>, now: Timestamp) -> Result<()> {
         self.change(now, |pages| {
             for page in targets {
                 if pages.get(page).is_none_or(|check| !matches!(check.next, Some((CheckPass::Content, _)))) {
                     let check = QueuedCheck { accepted: now, next: Some((CheckPass::Links, now)), failures: 0 };
-                    pages.insert(page.clone(), check);
+                    pages.insert(page.into(), check);
                 }
             }
         })

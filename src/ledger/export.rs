@@ -134,7 +134,7 @@ pub fn import(ledger: &Ledger, input: impl BufRead) -> Result<usize> {
     };
     ledger.update(|batch| lines.into_iter().try_for_each(|line| store(batch, line)))?;
     if let Some(sweep) = last_sweep {
-        ledger.save_identities(&SiteMemory { sweep, ..SiteMemory::of_living(addresses) })?;
+        ledger.save_identities(sweep, SiteMemory::of_living(addresses).addresses.into_iter().map(Ok))?;
     }
     ledger.adopt_undo_records()?;
     ledger.folder.mark_last_run(ledger.last_id(Table::Runs)?)?;

@@ -97,12 +97,17 @@ impl Ledger {
         StoredIdentities::at(self.folder.join(FILE))
     }
 
-    pub fn save_identities(&self, memory: &SiteMemory) -> Result<()> {
+    /// Stores the memory of sweep number `sweep`, whose addresses come in the order of their names.
+    pub fn save_identities(
+        &self,
+        sweep: u32,
+        mut addresses: impl Iterator<Item = io::Result<RememberedAddress>>,
+    ) -> Result<()> {
         let write = |file: &mut File| {
             let mut file = BufWriter::new(file);
             writeln!(file, "{HEADER}{VERSION}")?;
-            write_value(&mut file, &memory.sweep)?;
-            memory.addresses.iter().try_for_each(|address| write_value(&mut file, address))?;
+            write_value(&mut file, &sweep)?;
+            addresses.try_for_each(|address| write_value(&mut file, &address?))?;
             file.flush()
         };
         json_file::replace_with(&self.folder.join(FILE), write).with_context(|| self.folder.cannot_write())

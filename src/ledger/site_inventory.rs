@@ -99,6 +99,10 @@ impl SiteInventory {
         Cow::Owned(pages)
     }
 
+    pub fn add_routes<'n>(&mut self, names: impl Iterator<Item = &'n str>) {
+        self.routes.extend(names.map(String::from));
+    }
+
     /// Drops the targets that `is_kept` refuses from `alive`, and remembers that they were.
     pub fn retain_alive(&mut self, is_kept: impl Fn(u64) -> bool) {
         self.once_alive.extend(self.alive.extract_if(.., |target| !is_kept(*target)));

@@ -133,7 +133,7 @@ impl Analyzer {
     pub(crate) fn must_render(&self, url: &Url) -> bool {
         let AuditContext { config, plan, .. } = &*self.context;
         self.renderer.is_required(url)
-            || config.render.mode != RenderMode::Never && plan.watched_pages.get(name_of(url)) == Some(&true)
+            || config.render.mode != RenderMode::Never && plan.watched_pages.to_render.contains(name_of(url))
     }
 
     fn may_render(&self, served: &Page) -> bool {

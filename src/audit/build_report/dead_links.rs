@@ -1,7 +1,5 @@
 //! Reads the pending links back, and finds those that turned out dead.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 use sitemend_crawl::FetchError;
 use sitemend_crawl::link_graph::{AnchorTrust, LinkStatus, UrlId};
@@ -89,9 +87,7 @@ pub(super) fn find_dead_links(
         }
     });
     if let Err(error) = read {
-        for watched in findings.watched.values_mut() {
-            Arc::make_mut(&mut watched.applied).retain(|rule| !rule.checks_link_targets());
-        }
+        findings.withdraw_rules(Slug::checks_link_targets);
         state
             .mark_incomplete(format!("Some links were not judged: a temporary file could not be read back ({error})."));
     }

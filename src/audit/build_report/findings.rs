@@ -25,7 +25,6 @@ struct FindingPage {
 /// Drops the graph before it makes the findings: with one on every page, they are the two largest things in memory.
 pub(super) fn build_findings(state: &mut CrawlState, link_faults: &[(Slug, Vec<LinkOccurrence>)]) -> Vec<Finding> {
     let (graph, occurrences) = (take(&mut state.graph), take(&mut state.findings.occurrences));
-    state.read_pages = FxHashMap::default();
     let page_of = |id: UrlId, rendered: bool| {
         let (node, canonical) = (&graph[id], state.findings.variants.get(&id));
         FindingPage {

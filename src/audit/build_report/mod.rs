@@ -10,8 +10,9 @@ mod other_hosts;
 mod page_census;
 mod preview_links;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::mem::take;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use sitemend_base::fingerprint::fingerprint_of;
@@ -31,6 +32,7 @@ use self::page_census::take_census;
 use crate::crawl_state::CrawlState;
 use crate::crawl_state::page_findings::WatchedPage;
 use crate::requests::explain_fetch_error;
+use crate::result::coverage::SiteCoverage;
 use crate::result::{AuditResult, PageCoverage};
 
 /// Returns the result, and what can be vouched for on the watched pages that the plan does not name. Those are the
@@ -42,22 +44,26 @@ pub(crate) fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlI
             state.findings.occurrences.entry((page, rule)).or_default().push(occurrence);
         }
     }
-    let living = || state.graph.iter().filter(|(id, _)| state.graph.final_state(*id).is_alive()).map(|(_, node)| node);
-    let living_pages: BTreeSet<String> =
-        living().filter(|node| context.is_own(node)).map(|node| node.name().into()).collect();
-    let is_proof = |id| state.graph.final_state(id).is_alive() && !state.embedded_files.doubts(id);
-    let living_targets =
-        state.graph.iter().filter(|(id, _)| is_proof(*id)).map(|(_, node)| fingerprint_of(&node.address)).collect();
-
     let other_hosts = OtherHostFailures::of(&state);
     let mut link_faults = Vec::from_iter(find_moved_links(&mut state));
     link_faults.push((Slug::DeadLink, find_dead_links(&mut state, &other_hosts.probably_gone)));
     let failing_pages = add_failing_pages(&mut state);
     add_unverified(&mut state, &failing_pages);
     let summary = summarize(&mut state);
-    let watched_names = context.plan.watched_pages.keys();
-    let coverage = watched_names.map(|name| (name.clone(), take_coverage(&mut state, name))).collect();
-    let census = take_census(&mut state);
+    let coverage = SiteCoverage::new(context.plan.watched_pages.names.clone(), |name| take_coverage(&mut state, name));
+    let endings = take(&mut state.findings.watched).into_entries().map(|(id, page)| (id, Arc::unwrap_or_clone(page)));
+    let endings = endings.collect();
+    let start = context.start.as_ref().and_then(|start| state.find(start));
+
+    // What follows is as large as the site, so each step first frees what no later one needs.
+    state.graph.drop_address_index();
+    let census = take_census(&mut state, start);
+    state.read_pages = Default::default();
+    let living = state.graph.iter().filter(|(id, _)| state.graph.final_state(*id).is_alive());
+    let living_pages = living.filter(|(_, node)| context.is_own(node)).map(|(_, node)| node.name()).collect();
+    let is_proof = |id| state.graph.final_state(id).is_alive() && !state.embedded_files.doubts(id);
+    let living_targets =
+        state.graph.iter().filter(|(id, _)| is_proof(*id)).map(|(_, node)| fingerprint_of(&node.address)).collect();
     let findings = build_findings(&mut state, &link_faults);
 
     let (root, given) = (context.crawler.scope.root(), context.config.url());
@@ -77,7 +83,7 @@ pub(crate) fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlI
         failure: state.health.failure,
         ..AuditResult::default()
     };
-    (result, state.findings.watched)
+    (result, endings)
 }
 
 fn find_page(state: &CrawlState, name: &str) -> Option<UrlId> {
@@ -181,7 +187,9 @@ fn summarize(state: &mut CrawlState) -> ReportSummary {
 
 fn take_coverage(state: &mut CrawlState, name: &str) -> PageCoverage {
     let Some(id) = find_page(state, name) else { return PageCoverage::Unread };
-    if let Some(WatchedPage { rendered, applied, undecided }) = state.findings.watched.remove(&id) {
+    if let Some(WatchedPage { rendered, applied, undecided }) =
+        state.findings.watched.remove(&id).map(Arc::unwrap_or_clone)
+    {
         return PageCoverage::Read { rendered, applied, undecided };
     }
     let (node, ends_alive) = (&state.graph[id], state.graph.final_state(id).is_alive());

@@ -52,9 +52,7 @@ pub(super) fn find_moved_links(state: &mut CrawlState) -> Option<(Slug, Vec<Link
     });
     if read.is_err() {
         // The search for dead links reads the same file, and says so.
-        for watched in state.findings.watched.values_mut() {
-            Arc::make_mut(&mut watched.applied).remove(&rule);
-        }
+        state.findings.withdraw_rules(|other| *other == rule);
     }
     Some((rule, moved.sorted_by_page()))
 }

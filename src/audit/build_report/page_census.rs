@@ -4,21 +4,19 @@ use std::mem::take;
 
 use sitemend_base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
 use sitemend_crawl::FetchError;
-use sitemend_evidence::site_memory::RememberedAddress;
+use sitemend_crawl::link_graph::UrlId;
 
 use super::link_hints::living_addresses;
 use crate::crawl_state::CrawlState;
 use crate::result::PageCensus;
 
-pub(crate) fn take_census(state: &mut CrawlState) -> PageCensus {
+/// `start` is the start page, if the crawl had one.
+pub(crate) fn take_census(state: &mut CrawlState, start: Option<UrlId>) -> PageCensus {
     let (mut census, linked_anchors) = (take(&mut state.census), take(&mut state.findings.linked_anchors));
     let CrawlState { context, graph, identities, findings, .. } = state;
     let living = living_addresses(context, graph).filter(|_| context.plan.identifies_pages);
     // A query variant is the same page as its canonical one.
-    for (id, name) in living.filter(|(id, _)| !findings.variants.contains_key(id)) {
-        census.addresses.push(RememberedAddress::living(name, identities.remove(&id).unwrap_or_default()));
-    }
-    *identities = Default::default();
+    census.addresses = take(identities).into_living(living.filter(|(id, _)| !findings.variants.contains_key(id)));
     let state = &*state;
     let CrawlState { context, graph, read_pages, .. } = state;
     for (target, anchor) in linked_anchors {
@@ -27,7 +25,9 @@ pub(crate) fn take_census(state: &mut CrawlState) -> PageCensus {
             census.linked_anchors.insert(fingerprint_of_anchor(page.name(), anchor));
         }
     }
-    let Some(start) = context.start.as_ref().filter(|_| context.plan.keeps_state) else { return census };
+    if context.start.is_none() || !context.plan.keeps_state {
+        return census;
+    }
     let mut names = Vec::new();
     for (id, node) in graph.iter().filter(|(_, node)| context.is_own(node)) {
         if let Some(page) = read_pages.get(&id) {
@@ -40,7 +40,7 @@ pub(crate) fn take_census(state: &mut CrawlState) -> PageCensus {
     // The order of a crawl varies.
     names.sort_unstable();
     census.pages.choose_samples(&names);
-    if let Some(front) = state.find(start).and_then(|id| state.appearance(id)) {
+    if let Some(front) = start.and_then(|id| state.appearance(id)) {
         census.pages.signatures.insert(fingerprint(context.config.url()), Some(front.signature));
         census.has_start_page = true;
     }

@@ -21,7 +21,6 @@ use sitemend_crawl::link_graph::session_ids::SessionIds;
 use sitemend_crawl::link_graph::traps::{LinkTrail, TrapDetector};
 use sitemend_crawl::link_graph::{LinkGraph, UrlId, UrlNode, UrlRoles, UrlState};
 use sitemend_crawl::{DeadReason, FetchError, LinkSource, SiteCookies, UnverifiedReason, UrlSource};
-use sitemend_evidence::identity::Identity;
 use sitemend_page::{LinkKind, name_of};
 use url::Url;
 
@@ -33,9 +32,11 @@ use self::request_variants::RequestVariants;
 use self::sampling::Samples;
 use crate::context::AuditContext;
 use crate::cpu_pool;
+use crate::crawled_identities::CrawledIdentities;
 use crate::page_result::appearance::PageAppearance;
 use crate::result::PageCensus;
 use crate::result::site_failure::SiteFailure;
+use crate::url_map::UrlMap;
 
 /// So many stylesheets are read, however small the page budget is.
 const MIN_STYLESHEET_BUDGET: usize = 1_000;
@@ -54,8 +55,8 @@ pub(crate) struct CrawlState {
     pub pending_links: PendingLinks,
     pub redirects: SeenRedirects,
     pub findings: PageFindings,
-    pub read_pages: FxHashMap<UrlId, ReadPageInfo>,
-    pub identities: FxHashMap<UrlId, Identity>,
+    pub read_pages: UrlMap<ReadPageInfo>,
+    pub identities: CrawledIdentities,
     /// The pages that workers have read. A worker may be shown another site.
     provisional: FxHashSet<UrlId>,
     pub counts: CrawlCounts,
@@ -171,8 +172,8 @@ impl CrawlState {
             pending_links: PendingLinks::default(),
             redirects: SeenRedirects::default(),
             findings: PageFindings::default(),
-            read_pages: FxHashMap::default(),
-            identities: FxHashMap::default(),
+            read_pages: UrlMap::default(),
+            identities: CrawledIdentities::default(),
             provisional: FxHashSet::default(),
             counts: CrawlCounts::default(),
             health: HealthSigns::default(),

@@ -10,6 +10,9 @@ use sitemend_rules::findings::{Occurrence, Unverified};
 use sitemend_rules::unique_values::UniqueValues;
 use sitemend_rules::{RuleOutcome, Slug};
 
+use crate::result::coverage::share;
+use crate::url_map::UrlMap;
+
 #[derive(Default)]
 pub(crate) struct PageFindings {
     pub occurrences: BTreeMap<(UrlId, Slug), Vec<Occurrence>>,
@@ -22,9 +25,9 @@ pub(crate) struct PageFindings {
     pub sightings: ElementMemory,
     pub unverified: BTreeSet<Unverified>,
     pub published: BTreeMap<String, jiff::Timestamp>,
-    pub watched: BTreeMap<UrlId, WatchedPage>,
-    /// Each set of rules that has applied to a watched page. Most pages share one.
-    applied_sets: BTreeSet<Arc<BTreeSet<Slug>>>,
+    pub watched: UrlMap<Arc<WatchedPage>>,
+    /// The distinct values that `watched` was given. Most pages share one.
+    distinct_watched: BTreeSet<Arc<WatchedPage>>,
     /// The fingerprints of the targets of links that were passed over for what they are, such as sponsored ones.
     pub passed_over: FxHashSet<u64>,
     /// Each target with the hash of an id on it that another page links to. Only a plan that keeps state fills it.
@@ -32,6 +35,7 @@ pub(crate) struct PageFindings {
 }
 
 /// What can be vouched for on a watched page that was read.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct WatchedPage {
     pub rendered: bool,
     pub applied: Arc<BTreeSet<Slug>>,
@@ -42,10 +46,16 @@ impl PageFindings {
     /// Notes which rules could decide on a watched page.
     pub(crate) fn add_watched(&mut self, page: UrlId, outcomes: &[RuleOutcome], rendered: bool) {
         let decided = outcomes.iter().filter(|outcome| outcome.applied && outcome.unverified.is_empty());
-        let applied: BTreeSet<Slug> = decided.map(|outcome| outcome.rule.clone()).collect();
-        let applied = self.applied_sets.get(&applied).cloned().unwrap_or_else(|| applied.into());
-        self.applied_sets.insert(applied.clone());
-        self.watched.insert(page, WatchedPage { rendered, applied, undecided: BTreeSet::new() });
+        let applied = Arc::new(decided.map(|outcome| outcome.rule.clone()).collect());
+        let watched = WatchedPage { rendered, applied, undecided: BTreeSet::new() };
+        self.watched.insert(page, share(&mut self.distinct_watched, watched));
+    }
+
+    /// Stops vouching for these rules on every watched page.
+    pub(crate) fn withdraw_rules(&mut self, is_withdrawn: impl Fn(&Slug) -> bool) {
+        for watched in self.watched.values_mut() {
+            Arc::make_mut(&mut Arc::make_mut(watched).applied).retain(|rule| !is_withdrawn(rule));
+        }
     }
 
     pub(crate) fn add_outcomes(
@@ -79,7 +89,7 @@ impl PageFindings {
     /// Notes that a link was not decided, if it is on a watched page.
     pub(crate) fn add_undecided(&mut self, page: UrlId, address: &str) {
         if let Some(watched) = self.watched.get_mut(&page) {
-            watched.undecided.insert(address.into());
+            Arc::make_mut(watched).undecided.insert(address.into());
         }
     }
 
@@ -89,7 +99,7 @@ impl PageFindings {
         self.occurrences.retain(|(page, _), _| !pages.contains(page));
         self.script_made.retain(|(page, _)| !pages.contains(page));
         self.variants.retain(|page, _| !pages.contains(page));
-        self.watched.retain(|page, _| !pages.contains(page));
+        pages.iter().for_each(|page| drop(self.watched.remove(page)));
         self.claims.retain(|name| !names.contains(name));
         self.published.retain(|name, _| !names.contains(name.as_str()));
         self.unverified.retain(|unverified| !addresses.contains(unverified.target.as_str()));

@@ -1,20 +1,22 @@
 //! What an audit returns: the report, and what a sweep needs in order to update the ledger.
 
+pub(crate) mod coverage;
 pub(crate) mod site_failure;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
+use sitemend_base::name_list::NameList;
 use sitemend_evidence::PageSignature;
 use sitemend_evidence::known_pages::KnownPages;
-use sitemend_evidence::site_memory::RememberedAddress;
 use sitemend_page::element_fingerprint::SelectorState;
-use sitemend_rules::Slug;
 use sitemend_rules::findings::Report;
 use url::Url;
 
+pub use self::coverage::PageCoverage;
+use self::coverage::SiteCoverage;
 use self::site_failure::SiteFailure;
+use crate::crawled_identities::LivingAddresses;
 
 pub(crate) const INTERRUPTED: &str = "Interrupted: this is what had been found so far.";
 
@@ -22,9 +24,9 @@ pub(crate) const INTERRUPTED: &str = "Interrupted: this is what had been found s
 pub struct AuditResult {
     pub report: Report,
     /// What the audit can vouch for on each watched page, by the page's name.
-    pub coverage: BTreeMap<String, PageCoverage>,
+    pub coverage: SiteCoverage,
     /// The names of the site's addresses that were seen alive.
-    pub living_pages: BTreeSet<String>,
+    pub living_pages: NameList,
     /// The names that the sitemaps list.
     pub sitemap_pages: BTreeSet<String>,
     /// The fingerprint of every target that was seen alive, on any host.
@@ -58,36 +60,6 @@ pub enum TargetFailure {
     Unverified,
 }
 
-/// What an audit can vouch for on one page.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum PageCoverage {
-    /// The page is dead and not in the sitemap, or has moved for good.
-    Gone,
-    Unread,
-    Read {
-        rendered: bool,
-        /// The rules that ran on the page and could decide.
-        applied: Arc<BTreeSet<Slug>>,
-        /// The page's links that were skipped or unverified, absolute and with their fragments.
-        undecided: BTreeSet<String>,
-    },
-}
-
-impl PageCoverage {
-    /// Returns the coverage of a page that is only known to fail no reader.
-    pub(crate) fn only_working() -> Self {
-        Self::Read { rendered: false, applied: Arc::new([Slug::ReaderError].into()), undecided: BTreeSet::new() }
-    }
-
-    /// Stops vouching that the page fails no reader.
-    pub(crate) fn doubt_working(&mut self) {
-        match self {
-            Self::Read { applied, .. } => Arc::make_mut(applied).retain(|rule| !rule.reports_page_failures()),
-            _ => *self = Self::Unread,
-        }
-    }
-}
-
 /// What an audit that keeps state has learnt of the site's pages. Each `u64` is a fingerprint.
 #[derive(Default)]
 pub struct PageCensus {
@@ -102,7 +74,7 @@ pub struct PageCensus {
     /// The elements that other pages link to.
     pub linked_anchors: BTreeSet<u64>,
     /// What answers at each of the site's addresses, if the plan identifies pages.
-    pub addresses: Vec<RememberedAddress>,
+    pub addresses: LivingAddresses,
     /// For each link target that lacks an anchor, likewise: the page that it ends on, and that page's ids.
     pub anchors: BTreeMap<String, (url::Url, Vec<String>)>,
 }

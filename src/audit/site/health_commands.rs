@@ -17,7 +17,7 @@ impl Site {
         for check in &self.config.health {
             let page = &check.page.0;
             let Ok(url) = self.config.url().join(page) else { continue };
-            let is_covered = plan.follows_links || plan.watched_pages.contains_key(page) || plan.seeds.contains(&url);
+            let is_covered = plan.follows_links || plan.watched_pages.names.contains(page) || plan.seeds.contains(&url);
             if !is_covered || !self.rules.runs_on(&Slug::ReaderError, &url) {
                 continue;
             }
@@ -28,7 +28,7 @@ impl Site {
                 Err(error) => {
                     let reason = format!("its health check gave no answer: {error:#}");
                     audit.report.unverified.push(Unverified { target: url.into(), reason });
-                    audit.coverage.entry(page.clone()).and_modify(PageCoverage::doubt_working);
+                    audit.coverage.modify(page, PageCoverage::doubt_working);
                 }
             }
         }

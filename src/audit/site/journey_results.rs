@@ -18,6 +18,7 @@ use crate::crawl_state::page_findings::WatchedPage;
 use crate::crawl_state::record_page::AnalyzedPage;
 use crate::crawl_state::{CrawlState, FetchJob};
 use crate::journey::{JourneyEnding, JourneyRunner, healed_selectors};
+use crate::result::coverage::SiteCoverage;
 use crate::result::{AuditResult, PageCoverage};
 
 pub(crate) const NOT_LOGGED_IN: &str = "not judged, because the login did not succeed";
@@ -100,7 +101,7 @@ impl<'s> JourneyResults<'s> {
     }
 
     /// A bug that a journey found is proven gone only by that journey.
-    fn limit_coverage(&mut self, coverage: &mut BTreeMap<String, PageCoverage>) {
+    fn limit_coverage(&mut self, coverage: &mut SiteCoverage) {
         for (_, id, name) in &self.recorded {
             let Some((page, ending)) = coverage.get_mut(name).zip(self.ending_coverage.remove(id)) else { continue };
             match page {
@@ -116,11 +117,11 @@ impl<'s> JourneyResults<'s> {
         }
         for (journey, name) in &self.runner.remembered.endings {
             if self.recorded.iter().all(|(recorded, ..)| recorded != journey) {
-                coverage.entry(name.clone()).and_modify(|page| *page = PageCoverage::Unread);
+                coverage.modify(name, |page| *page = PageCoverage::Unread);
             }
         }
         for name in &self.undecided {
-            coverage.entry(name.clone()).and_modify(PageCoverage::doubt_working);
+            coverage.modify(name, PageCoverage::doubt_working);
         }
         for name in self.runner.passed.difference(&self.undecided).filter(|_| !self.lacks_login) {
             // robots.txt may keep the crawl from a page that a journey starts on.

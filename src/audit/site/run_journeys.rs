@@ -95,8 +95,8 @@ impl Site {
             let start = start_of(config, journey)?;
             let ending = results.runner.remembered.endings.get(&journey.name);
             let is_due = plan.follows_links
-                || plan.watched_pages.contains_key(name_of(&start))
-                || ending.is_some_and(|ending| plan.watched_pages.contains_key(ending));
+                || plan.watched_pages.names.contains(name_of(&start))
+                || ending.is_some_and(|ending| plan.watched_pages.names.contains(ending));
             // Only the journey can show that its failure is over.
             if is_due && !plan.takes_journeys {
                 results.undecided.insert(name_of(&start).into());

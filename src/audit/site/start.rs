@@ -146,7 +146,7 @@ fn add_first_addresses(state: &mut CrawlState, listing: SitemapListing, files: V
     for url in listing.pages.into_iter().filter_map(|address| Url::parse(&address).ok()) {
         state.add_listed(&url);
     }
-    let watched = context.plan.watched_pages.keys().filter_map(|name| Some((context.address_of(name)?, true)));
+    let watched = context.plan.watched_pages.names.iter().filter_map(|name| Some((context.address_of(name)?, true)));
     let others = context.plan.seeds.iter().cloned().chain(files.into_iter().filter(|url| context.covers(url)));
     for (url, is_watched) in watched.chain(others.map(|url| (url, false))) {
         if context.crawler.is_on_site(&url) {

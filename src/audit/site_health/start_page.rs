@@ -66,7 +66,7 @@ pub(crate) async fn check_end(state: &CrawlState) -> Option<SiteFailure> {
         return None;
     }
     let start_id = state.find(start);
-    let mut read: Vec<UrlId> = state.read_pages.keys().copied().filter(|id| Some(*id) != start_id).collect();
+    let mut read: Vec<UrlId> = state.read_pages.keys().filter(|id| Some(*id) != start_id).collect();
     read.sort_unstable();
     // A wall that went up as the audit began has made soft 404s of all its pages.
     let has_new_heading = now.map(|now| now.heading) != before.map(|before| before.heading);

@@ -100,14 +100,13 @@ impl Visitor {
         let Some((url, page)) = start.clone().zip(start_page.and_then(fetched_page)) else {
             return Err(ConnectError::Unsuitable("the start page could not be read".into()));
         };
-        let to_render = plan.watched_pages.iter().filter(|(_, must_render)| **must_render);
         Ok(CrawlContext {
             site: crawler.scope.root().clone(),
             now: facts.now,
             start: Some((url, PageSketch::of(&page))),
             elements: facts.element_memory.as_deref().cloned(),
             has_catch_all: soft_404.has_catch_all_page(),
-            to_render: to_render.map(|(name, _)| name.clone()).collect(),
+            to_render: plan.watched_pages.to_render.iter().cloned().collect(),
         })
     }
 

@@ -155,6 +155,11 @@ impl LinkGraph {
         })
     }
 
+    /// Frees what [`Self::find`] needs, for when only ids are asked for any more.
+    pub fn drop_address_index(&mut self) {
+        self.ids = FxHashMap::default();
+    }
+
     pub fn address_count(&self) -> usize {
         self.nodes.len()
     }

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures::{StreamExt, stream};
 use rustc_hash::FxHashMap;
-use sitemend_audit::{AuditResult, LinkVerdict, Site};
+use sitemend_audit::{AuditResult, LinkVerdict, RecordLog, Site};
 use sitemend_base::fingerprint::fingerprint_of_parts;
 use sitemend_config::cms::CmsConfig;
 use sitemend_evidence::moves::{DeadAddress, MoveConclusion, MoveSearch};
@@ -19,6 +19,7 @@ use sitemend_rules::findings::{Finding, Occurrence};
 use url::Url;
 
 use super::kind::SweepKind;
+use super::page_texts::{CANNOT_READ_BACK, SetAsideTexts};
 use crate::moves::{AskedAddresses, add_recorded_moves, add_store};
 use crate::store_leads::{LeadQuestions, StoreLeads, cause_of};
 
@@ -27,16 +28,17 @@ const CONCURRENCY: usize = 8;
 
 /// What a sweep has learnt of moves. It is stored only if the site turns out to be healthy.
 pub(super) struct FoundMoves {
-    memory: SiteMemory,
+    /// The number of the sweep and its addresses, if they differ from what is stored.
+    memory: Option<(u32, RecordLog<RememberedAddress>)>,
     proven: Vec<KnownMove>,
     /// The moves whose old address has a page or a file again.
     obsolete: Vec<KnownMove>,
 }
 
 impl FoundMoves {
-    pub(super) fn save(&self, ledger: &Ledger) -> Result<()> {
-        if self.memory.is_changed {
-            ledger.save_identities(&self.memory)?;
+    pub(super) fn save(self, ledger: &Ledger) -> Result<()> {
+        if let Some((sweep, addresses)) = self.memory {
+            ledger.save_identities(sweep, addresses.into_records().context(CANNOT_READ_BACK)?)?;
         }
         ledger.forget_moves(&self.obsolete)?;
         // A person's choice stands, as does their taking a move back. Either may be newer than the search.
@@ -74,13 +76,15 @@ pub(super) async fn find_moves(
         own_dead.iter().filter_map(|url| url.parse().ok()).filter(|url| scope.is_own_host(url)).collect();
     let dead_names: BTreeSet<&str> = own_dead.iter().map(name_of).collect();
 
-    let (mut memory, earlier) = (SiteMemory::of_living(take(&mut census.addresses)), ledger.identities()?);
+    let (living, earlier, mut texts) = (take(&mut census.addresses), ledger.identities()?, SetAsideTexts::default());
     // A name that lives and was not seen as a page or a file is a redirect now.
     let is_gone = |name: &str| match is_complete {
         true => !census.unanswered.contains(&fingerprint_of_parts([scope.origin(), name])),
         false => dead_names.contains(name) || audit.living_pages.contains(name),
     };
-    memory.inherit(earlier.sweep, earlier, is_gone)?;
+    let seen = living.iter().map(|address| address.context(CANNOT_READ_BACK));
+    let mut memory = SiteMemory::after_sweep(seen, earlier.sweep, earlier, is_gone, |one| texts.take_from(one))?;
+    drop(living);
     let (obsolete, known): (Vec<_>, Vec<_>) = ledger.known_moves()?.into_iter().partition(|known| {
         let shown = memory.get(&known.old).filter(|_| audit.living_pages.contains(&known.old));
         shown.is_some_and(RememberedAddress::has_content)
@@ -89,6 +93,15 @@ pub(super) async fn find_moves(
     let wants_history = !own_dead.is_empty() || memory.just_gone().next().is_some();
     let has_files = matches!(site.config.cms, Some(CmsConfig::Files(_) | CmsConfig::Git(_)));
     let wants_store = has_files && (wants_history || memory.has_new_page_without_place());
+    // The texts are compared with a lost section's, or with a page's that this sweep has not seen. The store and the
+    // known moves may name such a page too.
+    let has_unseen_page = memory.addresses.iter().filter_map(RememberedAddress::page).any(|page| !page.lacks_texts());
+    if wants_store
+        || wants_history && (has_unseen_page || !known.is_empty())
+        || dead_links(&audit.report.findings).any(|(_, found)| found.key.contains('#'))
+    {
+        texts.put_back(&mut memory)?;
+    }
     let mut search = MoveSearch::new(scope.clone(), memory, is_complete);
     if wants_store {
         let added = async { add_store(&mut search, &*sitemend_stores::open(&site.config).await?, wants_history).await };
@@ -101,7 +114,9 @@ pub(super) async fn find_moves(
     let leads = ask_store(site, audit).await;
     let mut proven = suggest_for_dead_links(site, &search, &leads, audit).await;
     proven.extend(confirm_vanished(site, &search, audit, &dead_names).await);
-    Ok(FoundMoves { memory: search.into_memory(), proven, obsolete })
+    let SiteMemory { sweep, addresses, is_changed } = search.into_memory();
+    let memory = if is_changed { Some((sweep, texts.set_aside_whole(addresses)?)) } else { None };
+    Ok(FoundMoves { memory, proven, obsolete })
 }
 
 /// Asks the store about the site's own dead addresses. A link whose fragment alone is missing is not among them.
@@ -236,7 +251,7 @@ async fn confirm_vanished(
     let unlinked = search
         .memory()
         .just_gone()
-        .filter(|gone| !audit.living_pages.contains(&*gone.name) && !dead.contains(&*gone.name));
+        .filter(|gone| !audit.living_pages.contains(&gone.name) && !dead.contains(&*gone.name));
     let checks = unlinked.filter_map(|gone| {
         let (conclusion, old) =
             (search.successor_of(gone)?, Url::parse(&format!("{}{}", site.scope().origin(), gone.name)).ok()?);

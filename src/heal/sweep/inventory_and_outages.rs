@@ -86,7 +86,7 @@ pub(super) fn update(
         inventory.sitemap.clear();
     }
     inventory.complete |= audit.report.summary.complete;
-    inventory.routes.append(&mut audit.living_pages);
+    inventory.add_routes(audit.living_pages.iter());
     inventory.sitemap.append(&mut audit.sitemap_pages);
     if inventory.outage.is_none() {
         // What could not be asked this time may be half way into an outage.

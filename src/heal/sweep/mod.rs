@@ -7,6 +7,7 @@ mod bug_updates;
 mod find_moves;
 mod inventory_and_outages;
 mod kind;
+mod page_texts;
 mod probably_gone;
 mod run_audit;
 mod save_results;

@@ -23,24 +23,23 @@ pub(super) async fn run_audit(
 ) -> Result<AuditResult> {
     let takes_journeys = *kind != SweepKind::ContinuousRound;
     let mut plan = AuditPlan { refuses_other_origin: true, keeps_state: true, takes_journeys, ..AuditPlan::default() };
-    let mut probably_gone = FxHashSet::default();
+    let (mut probably_gone, mut watched) = (FxHashSet::default(), Vec::new());
     kind.for_each_watched_bug(site, ledger, |bug| {
         probably_gone.extend(filed_targets(&bug));
-        *plan.watched_pages.entry(bug.page.clone()).or_default() |= bug.needs_rendering();
+        watched.push((bug.page.clone(), bug.needs_rendering()));
     })?;
     plan.long_unverified = Some(Arc::new(long_unverified(site, ledger, &probably_gone)?));
     let SweepKind::Check(pass, pages) = kind else {
+        plan.watched_pages = watched.into_iter().collect();
         plan.known_pages = known_pages(site, ledger)?;
         plan.identifies_pages = true;
         return cached_crawl(site, ledger, plan, stop).await;
     };
-    let has_bugs = !plan.watched_pages.is_empty();
+    let has_bugs = !watched.is_empty();
     if has_bugs {
         plan.known_pages = known_pages(site, ledger)?;
     }
-    for page in pages {
-        plan.watched_pages.entry(page.clone()).or_default();
-    }
+    plan.watched_pages = watched.into_iter().chain(pages.iter().map(|page| (page.clone(), false))).collect();
     let plan = AuditPlan { follows_links: false, checks_links: *pass == CheckPass::Links, ..plan };
     let mut audit = site.audit(plan, stop).await?;
     if let Some(failure) = &audit.failure {
@@ -67,7 +66,7 @@ pub(super) async fn run_audit(
     }
     if *pass == CheckPass::Content {
         // No link was followed, so any other address is where a redirect or a canonical address led.
-        let filed_under = audit.report.findings.iter().map(|finding| &finding.page);
+        let filed_under = audit.report.findings.iter().map(|finding| finding.page.as_str());
         let others = audit.living_pages.iter().chain(filed_under).filter(|page| !pages.contains(*page));
         ledger.checks.add_redirect_targets(others, site.clock.now())?;
     }
@@ -116,5 +115,9 @@ fn dead_targets_of(bug: &Bug) -> impl Iterator<Item = u64> {
 fn known_pages(site: &Site, ledger: &Ledger) -> Result<Arc<KnownPages>> {
     let mut inventory = ledger.inventory()?.unwrap_or_default();
     accept_if_lasting(&mut inventory, &site.config.heal, site.clock.now());
-    Ok(Arc::new(inventory.pages.take().unwrap_or_else(|| inventory.known_pages(site.config.url()).into_owned())))
+    let mut pages = inventory.pages.take().unwrap_or_else(|| inventory.known_pages(site.config.url()).into_owned());
+    drop(inventory);
+    // A map that was read entry by entry is half empty, and this one is held for the whole crawl.
+    pages.signatures = pages.signatures.into_iter().collect();
+    Ok(Arc::new(pages))
 }

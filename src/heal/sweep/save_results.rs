@@ -180,7 +180,7 @@ fn update_inventory(
     let size =
         |inventory: &SiteInventory| inventory.routes.len() + inventory.linked_anchors.as_ref().map_or(0, BTreeSet::len);
     let before = size(&inventory);
-    inventory.routes.append(&mut audit.living_pages);
+    inventory.add_routes(audit.living_pages.iter());
     inventory.linked_anchors.iter_mut().for_each(|linked| linked.append(&mut audit.census.linked_anchors));
     if size(&inventory) > before {
         ledger.save_inventory(&inventory)?;
