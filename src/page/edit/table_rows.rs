@@ -2,17 +2,18 @@
 
 use std::ops::Range;
 
+use regex::regex;
+
 use crate::edit::Edit;
 use crate::{Element, Page};
 
-/// What may open or close a template's tag, a formula or a comment, all of which can run across rows.
-const SPANNING_MARKS: [&str; 9] = ["{", "}", "$", "\\(", "\\)", "\\[", "\\]", "<!--", "-->"];
+const LINE_ENDS: [char; 2] = ['\n', '\r'];
 
 /// The body row that holds some edits.
 pub(super) struct EditedRow<'p> {
     pub element: Element<'p>,
-    /// The lines of the rows before it, and of those after it but for the last, which decides how the table ends.
-    pub other_rows: [Range<usize>; 2],
+    /// The lines of the rows that have no bearing on it, in order. The last row has, as it decides how the table ends.
+    pub other_rows: Vec<Range<usize>>,
 }
 
 impl<'p> EditedRow<'p> {
@@ -25,15 +26,37 @@ impl<'p> EditedRow<'p> {
         let row =
             std::iter::successors(Some(page.body()), |outer| outer.children().find(holds)).find(is_markdown_row)?;
         let parent = row.parent().filter(|parent| parent.name() != "thead")?;
-        let mut texts = edits.iter().map(|edit| edit.text.as_str()).chain([&page.source[row.span()]]);
-        if texts.any(|text| SPANNING_MARKS.iter().any(|mark| text.contains(mark))) {
+        // Whether two marks make a formula depends on all that lies between them.
+        let formula_mark = regex!(r"\$|\\[(\[]|\\begin\{|\[latex");
+        let table = parent.self_and_ancestors().find(|one| one.name() == "table")?.span();
+        let mut texts =
+            edits.iter().map(|edit| edit.text.as_str()).chain([page.source.get(table.start..row.span().end)?]);
+        if texts.any(|text| formula_mark.is_match(text))
+            && may_close_formula(page.source.get(row.span().start..table.end)?)
+        {
             return None;
         }
-        let line_start = |row: Element| page.source[..row.span().start].rfind(['\n', '\r']).map_or(0, |at| at + 1);
+        let line_start = |row: Element| page.source[..row.span().start].rfind(LINE_ENDS).map_or(0, |at| at + 1);
         let first = parent.children().find(is_markdown_row)?;
         let mut later = std::iter::successors(row.next_sibling(), |one| one.next_sibling()).filter(is_markdown_row);
         let after = later.next().zip(later.last()).map(|(next, last)| line_start(next)..line_start(last));
-        let end = row.span().end;
-        Some(Self { element: row, other_rows: [line_start(first)..line_start(row), after.unwrap_or(end..end)] })
+        let others = std::iter::once(line_start(first)..line_start(row)).chain(after);
+        Some(Self { element: row, other_rows: others.flat_map(|rows| without_spanning_marks(page, rows)).collect() })
     }
+}
+
+fn may_close_formula(text: &str) -> bool {
+    regex!(r"\$|\\[)\]]|\\end\{|\[/latex").is_match(text)
+}
+
+/// Splits rows around those that may open or close a template's tag, a formula or a comment, which can run across rows.
+fn without_spanning_marks(page: &Page, rows: Range<usize>) -> Vec<Range<usize>> {
+    let (text, mut plain, mut start) = (&page.source[rows.clone()], Vec::new(), 0);
+    while let Some(mark) = regex!(r"[{}$]|\\[()\[\]]|<!--|-->").find_at(text, start) {
+        let line_start = text[..mark.start()].rfind(LINE_ENDS).map_or(0, |at| at + 1);
+        plain.push(rows.start + start..rows.start + line_start);
+        start = text[mark.end()..].find('\n').map_or(text.len(), |at| mark.end() + at + 1);
+    }
+    plain.push(rows.start + start..rows.end);
+    plain
 }

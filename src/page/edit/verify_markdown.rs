@@ -67,8 +67,9 @@ impl SourceParts {
     /// Leaves out the other rows of the table that the edits are in, or a table would cost the square of its length.
     fn without_other_rows(&self, page: &Page, edits: &[Edit]) -> Option<Self> {
         let ([window], true) = (&self.0[..], page.syntax.is_markdown()) else { return None };
-        let EditedRow { element, other_rows: [before, after] } = EditedRow::of(page, edits)?;
-        let bounds = [window.start, before.start, before.end, after.start, after.end, window.end];
+        let EditedRow { element, other_rows } = EditedRow::of(page, edits)?;
+        let cuts = other_rows.into_iter().flat_map(|rows| [rows.start, rows.end]);
+        let bounds: Vec<usize> = [window.start].into_iter().chain(cuts).chain([window.end]).collect();
         let parts = Self(bounds.as_chunks().0.iter().map(|[start, end]| *start..*end).collect());
         if !bounds.is_sorted() || parts.len() == self.len() || parts.len() > MAX_BYTES {
             return None;
@@ -225,12 +226,12 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(sitemend_base::seeded(1500))]
+        #![proptest_config(sitemend_base::seeded(4000))]
         #[test]
         fn leaving_out_the_other_rows_changes_no_verdict(
             cells in prop::collection::vec(prop::sample::select(vec![
                 "a", "b c", "[a](/x)", "[- a](/x)", "[# a](/x)", "*[a ](/x)*", "![a](/x)", "[a][r]", "<b>", "</b>", "`",
-                "<code>", "{{< a", ">}}", "$$", "<!--", "-->", "{% raw %}", "<a href=/y>a</a>", "\\", "",
+                "<code>", "{{< a", ">}}", "$$", "$a", "\\[", "\\]", "<!--", "-->", "{% raw %}", "<a href=/y>a</a>", "\\", "",
             ]), 10),
             bar in "[|]?",
             quote in "(> )?",
