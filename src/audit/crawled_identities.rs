@@ -7,14 +7,14 @@ use sitemend_crawl::link_graph::UrlId;
 use sitemend_evidence::identity::Identity;
 use sitemend_evidence::site_memory::RememberedAddress;
 
-use crate::record_log::{RecordLog, RecordSpan};
+use crate::record_log::{RecordLog, RecordOffset};
 use crate::url_map::UrlMap;
 
 /// The identities during the crawl.
 #[derive(Default)]
 pub(crate) struct CrawledIdentities {
     log: RecordLog<Identity>,
-    spans: UrlMap<RecordSpan>,
+    offsets: UrlMap<RecordOffset>,
 }
 
 /// The identities of the site's living addresses, by name.
@@ -28,7 +28,7 @@ pub struct LivingAddresses {
 
 impl CrawledIdentities {
     pub(crate) fn insert(&mut self, id: UrlId, identity: Identity) {
-        self.spans.insert(id, self.log.push(&identity));
+        self.offsets.insert(id, self.log.push(&identity));
     }
 
     pub(crate) fn into_living<'n>(self, living: impl Iterator<Item = (UrlId, &'n str)>) -> LivingAddresses {
@@ -43,9 +43,9 @@ impl CrawledIdentities {
 impl LivingAddresses {
     /// Reads the addresses in the order of their names.
     pub fn iter(&self) -> impl Iterator<Item = io::Result<RememberedAddress>> {
-        let CrawledIdentities { log, spans } = &self.identities;
+        let CrawledIdentities { log, offsets } = &self.identities;
         self.names.iter().zip(&self.ids).map(|(name, id)| {
-            let identity = spans.get(id).map(|span| log.get(*span)).transpose()?;
+            let identity = offsets.get(id).map(|offset| log.get(*offset)).transpose()?;
             Ok(RememberedAddress::living(name, identity.unwrap_or_default()))
         })
     }

@@ -35,7 +35,7 @@ pub(crate) fn is_redirect_stub(page: &Page) -> bool {
 }
 
 /// Returns where the page's refresh leads, unless it or a script may give the reader another fragment.
-fn forward_of(served: &Page) -> Option<Forward> {
+fn forward_of(served: &Page) -> Option<Box<Forward>> {
     let link = served.links.iter().find(|link| link.kind == LinkKind::Refresh)?;
     let only_forwards = |script: Element| {
         let code = script.inner_source();
@@ -49,5 +49,5 @@ fn forward_of(served: &Page) -> Option<Forward> {
     let names_target = |script: Element| script.inner_source().contains(served.written_address(link));
     let is_certain = is_at_once && served.elements_named(&["script"]).all(names_target);
     (link.fragment.is_none() && served.elements_named(&["script"]).all(only_forwards))
-        .then(|| Forward { to: served.target(link).as_str().into(), is_certain })
+        .then(|| Box::new(Forward { to: served.target(link).as_str().into(), is_certain }))
 }

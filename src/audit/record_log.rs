@@ -4,7 +4,7 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::marker::PhantomData;
-use std::num::NonZeroUsize;
+use std::num::NonZeroU64;
 use std::os::unix::fs::FileExt;
 
 use serde::Serialize;
@@ -25,12 +25,9 @@ pub struct RecordLog<T> {
     kind: PhantomData<fn() -> T>,
 }
 
-/// Where a record lies in its log, with its length.
+/// Where a record's own bytes start in its log, which is after its length.
 #[derive(Clone, Copy)]
-pub struct RecordSpan {
-    start: u64,
-    length: NonZeroUsize,
-}
+pub struct RecordOffset(NonZeroU64);
 
 impl<T> Default for RecordLog<T> {
     fn default() -> Self {
@@ -39,26 +36,25 @@ impl<T> Default for RecordLog<T> {
 }
 
 impl<T: Serialize + DeserializeOwned> RecordLog<T> {
-    pub fn push(&mut self, record: &T) -> RecordSpan {
-        let (start, at) = (self.spilled + self.held.len() as u64, self.held.len());
+    pub fn push(&mut self, record: &T) -> RecordOffset {
         self.held.extend([0; LENGTH_BYTES]);
+        let at = self.held.len();
         postcard::to_io(record, &mut self.held).expect("memory takes any write");
-        let length = NonZeroUsize::new(self.held.len() - at).expect("the length itself counts");
-        self.held[at..at + LENGTH_BYTES].copy_from_slice(&(length.get() - LENGTH_BYTES).to_le_bytes());
+        let (length, start) = (self.held.len() - at, self.spilled + at as u64);
+        self.held[at - LENGTH_BYTES..at].copy_from_slice(&length.to_le_bytes());
         self.records += 1;
         if self.held.len() >= BYTES_HELD && !self.is_disk_full {
             self.is_disk_full = self.spill().is_err();
         }
-        RecordSpan { start, length }
+        RecordOffset(NonZeroU64::new(start).expect("the length comes first"))
     }
 
-    pub fn get(&self, RecordSpan { start, length }: RecordSpan) -> io::Result<T> {
-        let mut bytes = vec![0; length.get()];
-        match self.file.as_ref().filter(|_| start < self.spilled) {
-            Some(file) => file.read_exact_at(&mut bytes, start)?,
-            None => bytes.copy_from_slice(&self.held[(start - self.spilled) as usize..][..length.get()]),
-        }
-        postcard::from_bytes(&bytes[LENGTH_BYTES..]).map_err(io::Error::other)
+    pub fn get(&self, RecordOffset(start): RecordOffset) -> io::Result<T> {
+        let mut length = [0; LENGTH_BYTES];
+        self.read_at(&mut length, start.get() - LENGTH_BYTES as u64)?;
+        let mut bytes = vec![0; usize::from_le_bytes(length)];
+        self.read_at(&mut bytes, start.get())?;
+        postcard::from_bytes(&bytes).map_err(io::Error::other)
     }
 
     /// Reads the records in the order in which they were added.
@@ -75,6 +71,13 @@ impl<T: Serialize + DeserializeOwned> RecordLog<T> {
             all.read_exact(&mut bytes)?;
             postcard::from_bytes(&bytes).map_err(io::Error::other)
         }))
+    }
+
+    fn read_at(&self, bytes: &mut [u8], start: u64) -> io::Result<()> {
+        match self.file.as_ref().filter(|_| start < self.spilled) {
+            Some(file) => file.read_exact_at(bytes, start),
+            None => (&self.held[(start - self.spilled) as usize..]).read_exact(bytes),
+        }
     }
 
     fn spill(&mut self) -> io::Result<()> {
@@ -96,9 +99,11 @@ mod tests {
     #[test]
     fn what_outgrows_memory_comes_back_from_the_file() {
         let (mut log, record) = (RecordLog::default(), |number: usize| "café".repeat(number));
-        let spans: Vec<_> = (0..2_000).map(|number| log.push(&record(number))).collect();
+        let offsets: Vec<_> = (0..2_000).map(|number| log.push(&record(number))).collect();
         assert!(log.spilled > 0 && (1..BYTES_HELD).contains(&log.held.len()));
-        assert!(spans.into_iter().enumerate().rev().all(|(number, span)| log.get(span).unwrap() == record(number)));
+        assert!(
+            offsets.into_iter().enumerate().rev().all(|(number, offset)| log.get(offset).unwrap() == record(number))
+        );
         assert!(log.into_records().unwrap().map(Result::unwrap).eq((0..2_000).map(record)));
     }
 }

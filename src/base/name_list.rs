@@ -3,7 +3,7 @@
 #[derive(Clone, Debug, Default)]
 pub struct NameList {
     text: String,
-    ends: Vec<usize>,
+    ends: Vec<u32>,
 }
 
 impl NameList {
@@ -37,7 +37,8 @@ impl NameList {
     }
 
     fn name(&self, index: usize) -> &str {
-        &self.text[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.text[start as usize..self.ends[index] as usize]
     }
 }
 
@@ -49,7 +50,7 @@ impl<'n> FromIterator<&'n str> for NameList {
         let (mut ends, mut end) = (Vec::with_capacity(names.len()), 0);
         for name in &names {
             end += name.len();
-            ends.push(end);
+            ends.push(u32::try_from(end).expect("a crawl runs out of memory long before its names have 4 GB"));
         }
         Self { text: names.concat(), ends }
     }

@@ -117,11 +117,20 @@ fn hide_password(mut error: clap::Error) -> clap::Error {
     error
 }
 
+/// The allocator keeps freed memory for some seconds. Each last step of a sweep frees as much as the next one takes, so
+/// on a large site they would add up.
+fn return_freed_memory_at_once() {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+}
+
 pub(crate) fn main() -> ExitCode {
     let Cli { command, mut options } = Cli::try_parse().unwrap_or_else(|error| hide_password(error).exit());
     // An export holds undo records, which are whole documents.
     options.is_output_private = matches!(command, CliCommand::Export | CliCommand::Ledger(LedgerCommand::Tokens(_)));
     options.is_styled = options.output.is_none() && AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
+    if matches!(command, CliCommand::Daemon(_) | CliCommand::Ledger(LedgerCommand::Sweep(_))) {
+        return_freed_memory_at_once();
+    }
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(sitemend_base::STACK_BYTES).build();
     let ended = runtime.map_err(anyhow::Error::from).and_then(|runtime| {

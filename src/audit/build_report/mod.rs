@@ -53,11 +53,8 @@ pub(crate) fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlI
     let coverage = SiteCoverage::new(context.plan.watched_pages.names.clone(), |name| take_coverage(&mut state, name));
     let endings = take(&mut state.findings.watched).into_entries().map(|(id, page)| (id, Arc::unwrap_or_clone(page)));
     let endings = endings.collect();
-    let start = context.start.as_ref().and_then(|start| state.find(start));
-
-    // What follows is as large as the site, so each step first frees what no later one needs.
-    state.graph.drop_address_index();
-    let census = take_census(&mut state, start);
+    let census = take_census(&mut state);
+    // What follows is as large as the site, so what it does not need is freed first.
     state.read_pages = Default::default();
     let living = state.graph.iter().filter(|(id, _)| state.graph.final_state(*id).is_alive());
     let living_pages = living.filter(|(_, node)| context.is_own(node)).map(|(_, node)| node.name()).collect();

@@ -4,14 +4,12 @@ use std::mem::take;
 
 use sitemend_base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
 use sitemend_crawl::FetchError;
-use sitemend_crawl::link_graph::UrlId;
 
 use super::link_hints::living_addresses;
 use crate::crawl_state::CrawlState;
 use crate::result::PageCensus;
 
-/// `start` is the start page, if the crawl had one.
-pub(crate) fn take_census(state: &mut CrawlState, start: Option<UrlId>) -> PageCensus {
+pub(crate) fn take_census(state: &mut CrawlState) -> PageCensus {
     let (mut census, linked_anchors) = (take(&mut state.census), take(&mut state.findings.linked_anchors));
     let CrawlState { context, graph, identities, findings, .. } = state;
     let living = living_addresses(context, graph).filter(|_| context.plan.identifies_pages);
@@ -25,9 +23,7 @@ pub(crate) fn take_census(state: &mut CrawlState, start: Option<UrlId>) -> PageC
             census.linked_anchors.insert(fingerprint_of_anchor(page.name(), anchor));
         }
     }
-    if context.start.is_none() || !context.plan.keeps_state {
-        return census;
-    }
+    let Some(start) = context.start.as_ref().filter(|_| context.plan.keeps_state) else { return census };
     let mut names = Vec::new();
     for (id, node) in graph.iter().filter(|(_, node)| context.is_own(node)) {
         if let Some(page) = read_pages.get(&id) {
@@ -40,7 +36,7 @@ pub(crate) fn take_census(state: &mut CrawlState, start: Option<UrlId>) -> PageC
     // The order of a crawl varies.
     names.sort_unstable();
     census.pages.choose_samples(&names);
-    if let Some(front) = start.and_then(|id| state.appearance(id)) {
+    if let Some(front) = state.find(start).and_then(|id| state.appearance(id)) {
         census.pages.signatures.insert(fingerprint(context.config.url()), Some(front.signature));
         census.has_start_page = true;
     }

@@ -5,9 +5,11 @@ pub mod generated_links;
 pub mod session_ids;
 pub mod traps;
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 use sitemend_page::LinkKind;
 use sitemend_rules::findings::Occurrence;
@@ -97,7 +99,7 @@ pub enum UrlState {
 pub struct PageAnchors {
     pub anchors: Anchors,
     pub trust: AnchorTrust,
-    pub forward: Option<Forward>,
+    pub forward: Option<Box<Forward>>,
 }
 
 /// Where a redirect stub sends its reader.
@@ -136,28 +138,25 @@ pub enum LinkStatus<'a> {
 
 #[derive(Default)]
 pub struct LinkGraph {
-    ids: FxHashMap<Arc<str>, UrlId>,
+    /// The ids by the hash of their address. A map would hold each address a second time, in five times the memory.
+    ids: HashTable<UrlId>,
     nodes: Vec<UrlNode>,
 }
 
 impl LinkGraph {
     pub fn find(&self, address: &str) -> Option<UrlId> {
-        self.ids.get(address).copied()
+        self.ids.find(FxBuildHasher.hash_one(address), |id| *self[*id].address == *address).copied()
     }
 
     pub fn intern(&mut self, address: &str) -> UrlId {
         self.find(address).unwrap_or_else(|| {
             let (id, address) = (self.nodes.len() as UrlId, Arc::<str>::from(address));
-            self.ids.insert(address.clone(), id);
+            let hash_of = |id: &UrlId| FxBuildHasher.hash_one(&self.nodes[*id as usize].address);
+            self.ids.insert_unique(FxBuildHasher.hash_one(&address), id, hash_of);
             let (roles, trail, linked_from) = Default::default();
             self.nodes.push(UrlNode { address, state: UrlState::Idle, roles, trail, linked_from });
             id
         })
-    }
-
-    /// Frees what [`Self::find`] needs, for when only ids are asked for any more.
-    pub fn drop_address_index(&mut self) {
-        self.ids = FxHashMap::default();
     }
 
     pub fn address_count(&self) -> usize {
