@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use regex::regex;
+use regex::{Regex, regex};
 
 use crate::edit::Edit;
+use crate::parse::formulas;
+use crate::span::{text_after, text_before};
 use crate::{Element, Page};
 
 const LINE_ENDS: [char; 2] = ['\n', '\r'];
@@ -26,14 +28,7 @@ impl<'p> EditedRow<'p> {
         let row =
             std::iter::successors(Some(page.body()), |outer| outer.children().find(holds)).find(is_markdown_row)?;
         let parent = row.parent().filter(|parent| parent.name() != "thead")?;
-        // Whether two marks make a formula depends on all that lies between them.
-        let formula_mark = regex!(r"\$|\\[(\[]|\\begin\{|\[latex");
-        let table = parent.self_and_ancestors().find(|one| one.name() == "table")?.span();
-        let mut texts =
-            edits.iter().map(|edit| edit.text.as_str()).chain([page.source.get(table.start..row.span().end)?]);
-        if texts.any(|text| formula_mark.is_match(text))
-            && may_close_formula(page.source.get(row.span().start..table.end)?)
-        {
+        if may_touch_formula(page, row.span(), edits) {
             return None;
         }
         let line_start = |row: Element| page.source[..row.span().start].rfind(LINE_ENDS).map_or(0, |at| at + 1);
@@ -45,8 +40,12 @@ impl<'p> EditedRow<'p> {
     }
 }
 
-fn may_close_formula(text: &str) -> bool {
-    regex!(r"\$|\\[)\]]|\\end\{|\[/latex").is_match(text)
+/// Whether a formula may reach into the row. That two marks make one depends on all that lies between them.
+fn may_touch_formula(page: &Page, row: Range<usize>, edits: &[Edit]) -> bool {
+    let before = text_before(&page.source, row.end, row.len() + formulas::MAX_BYTES);
+    let after = text_after(&page.source, row.start, row.len() + formulas::MAX_BYTES);
+    let has = |mark: &Regex, text: &str| mark.is_match(text) || edits.iter().any(|edit| mark.is_match(&edit.text));
+    has(regex!(r"\$|\\[(\[]|\\begin\{|\[latex"), before) && has(regex!(r"\$|\\[)\]]|\\end\{|\[/latex"), after)
 }
 
 /// Splits rows around those that may open or close a template's tag, a formula or a comment, which can run across rows.
