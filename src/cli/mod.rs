@@ -118,9 +118,10 @@ fn hide_password(mut error: clap::Error) -> clap::Error {
 }
 
 /// The allocator keeps freed memory for some seconds. Each last step of a sweep frees as much as the next one takes, so
-/// on a large site they would add up.
-fn return_freed_memory_at_once() {
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+/// on a large site they would add up. With no delay at all, a sweep of large pages takes a tenth more time.
+fn return_freed_memory_soon() {
+    const MILLISECONDS: std::ffi::c_long = 5;
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, MILLISECONDS);
 }
 
 pub(crate) fn main() -> ExitCode {
@@ -129,7 +130,7 @@ pub(crate) fn main() -> ExitCode {
     options.is_output_private = matches!(command, CliCommand::Export | CliCommand::Ledger(LedgerCommand::Tokens(_)));
     options.is_styled = options.output.is_none() && AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
     if matches!(command, CliCommand::Daemon(_) | CliCommand::Ledger(LedgerCommand::Sweep(_))) {
-        return_freed_memory_at_once();
+        return_freed_memory_soon();
     }
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(sitemend_base::STACK_BYTES).build();

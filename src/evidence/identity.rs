@@ -37,7 +37,7 @@ pub struct PageIdentity {
     /// The document in the store that makes the page, such as `posts/7` or a source file's path.
     pub place: Option<Box<str>>,
     pub(crate) text: TextSketch,
-    pub(crate) sections: Vec<SectionIdentity>,
+    pub(crate) sections: Box<[SectionIdentity]>,
     /// See [`PageIdentity::take_texts`].
     #[serde(skip)]
     lacks_texts: bool,
@@ -47,7 +47,7 @@ pub struct PageIdentity {
 #[derive(Deserialize, Serialize)]
 pub struct PageTexts {
     text: TextSketch,
-    sections: Vec<SectionIdentity>,
+    sections: Box<[SectionIdentity]>,
 }
 
 /// A heading with an id, and the text up to the next heading.
@@ -189,7 +189,7 @@ fn id_of(heading: Element<'_>) -> Option<&str> {
 }
 
 /// Sketches the page's own text, and in the same pass each section that has an id.
-fn sketch_sections(page: &Page, content: Option<&Selector>) -> (TextSketch, Vec<SectionIdentity>) {
+fn sketch_sections(page: &Page, content: Option<&Selector>) -> (TextSketch, Box<[SectionIdentity]>) {
     let (mut whole, mut sections) = (Sketcher::new(TextSketch::PAGE_SLOTS), Vec::new());
     let mut open: Option<(Element, &str, Sketcher)> = None;
     let close = |(heading, id, text): (Element, &str, Sketcher)| SectionIdentity {
@@ -218,8 +218,7 @@ fn sketch_sections(page: &Page, content: Option<&Selector>) -> (TextSketch, Vec<
         }
     }
     sections.extend(open.map(close));
-    sections.shrink_to_fit();
-    (whole.finish(), sections)
+    (whole.finish(), sections.into())
 }
 
 #[cfg(test)]

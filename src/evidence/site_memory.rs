@@ -179,7 +179,7 @@ fn inherit_address(address: &mut RememberedAddress, before: &RememberedAddress, 
 }
 
 /// Keeps each section's age, and adds the sections that the page has lost.
-fn inherit_sections(sections: &mut Vec<SectionIdentity>, earlier: &[SectionIdentity], previous: u32) {
+fn inherit_sections(sections: &mut Box<[SectionIdentity]>, earlier: &[SectionIdentity], previous: u32) {
     let mut gone = Vec::new();
     for (index, before) in earlier.iter().enumerate() {
         let is_same = |section: &SectionIdentity| section.id == before.id;
@@ -198,5 +198,7 @@ fn inherit_sections(sections: &mut Vec<SectionIdentity>, earlier: &[SectionIdent
     }
     gone.sort_by_key(|section| Reverse(section.lifetime.last));
     gone.truncate(MAX_GONE_SECTIONS);
-    sections.append(&mut gone);
+    if !gone.is_empty() {
+        *sections = std::mem::take(sections).into_iter().chain(gone).collect();
+    }
 }

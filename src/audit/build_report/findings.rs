@@ -16,7 +16,7 @@ use crate::crawl_state::CrawlState;
 /// The page that something was found on.
 struct FindingPage {
     /// The name that the finding is filed under.
-    name: String,
+    name: Box<str>,
     /// The page's own address, if it is a variant of the page with that name.
     variant: Option<Arc<str>>,
     rendered: bool,
@@ -60,7 +60,7 @@ pub(super) fn build_findings(state: &mut CrawlState, link_faults: &[(Slug, Vec<L
         if page.variant.is_some() {
             variants.push((page, rule.clone(), occurrences()));
         } else if let Some(&first) = first_alike.get(&identity) {
-            findings.push(Finding { page: page.name, rendered: page.rendered, ..findings[first].clone() });
+            findings.push(Finding { page: page.name.into(), rendered: page.rendered, ..findings[first].clone() });
         } else if let Some(finding) = finding(rules, &page.name, rule, occurrences(), page.rendered) {
             first_alike.insert(identity, findings.len());
             findings.push(finding);
@@ -80,11 +80,11 @@ fn add_variants(rules: &RuleSet, findings: &mut Vec<Finding>, mut variants: Vec<
     variants.sort_by(|one, other| one.0.variant.cmp(&other.0.variant));
     let mut merged: BTreeMap<(String, Slug), (Vec<Occurrence>, bool)> = BTreeMap::new();
     for (page, rule, mut occurrences) in variants {
-        let (kept, rendered) = merged.entry((page.name, rule)).or_insert_with_key(|(name, rule)| {
-            match findings.binary_search_by(|own| (&own.page, &own.rule).cmp(&(name, rule))) {
-                Ok(own) => (take(findings[own].occurrences_mut()), findings[own].rendered),
-                Err(_) => (Vec::new(), false),
-            }
+        let (kept, rendered) = merged.entry((page.name.into(), rule)).or_insert_with_key(|(name, rule)| match findings
+            .binary_search_by(|own| (&own.page, &own.rule).cmp(&(name, rule)))
+        {
+            Ok(own) => (take(findings[own].occurrences_mut()), findings[own].rendered),
+            Err(_) => (Vec::new(), false),
         });
         let known: FxHashSet<&str> = kept.iter().map(|kept| key_across_variants(&kept.key)).collect();
         occurrences.retain(|occurrence| !known.contains(key_across_variants(&occurrence.key)));

@@ -24,15 +24,15 @@ pub(crate) fn take_census(state: &mut CrawlState) -> PageCensus {
         }
     }
     let Some(start) = context.start.as_ref().filter(|_| context.plan.keeps_state) else { return census };
-    let mut names = Vec::new();
-    for (id, node) in graph.iter().filter(|(_, node)| context.is_own(node)) {
-        if let Some(page) = read_pages.get(&id) {
-            census.pages.signatures.insert(fingerprint_of(&node.address), Some(page.appearance.signature));
-            names.push(node.name());
-        } else if let Some(FetchError::Unverified(_)) = graph.final_state(id).error() {
-            census.unanswered.insert(fingerprint_of(&node.address));
-        }
-    }
+    let own = || graph.iter().filter(|(_, node)| context.is_own(node));
+    let is_unanswered =
+        |id| !read_pages.contains_key(&id) && matches!(graph.final_state(id).error(), Some(FetchError::Unverified(_)));
+    census.unanswered.extend(own().filter(|(id, _)| is_unanswered(*id)).map(|(_, node)| fingerprint_of(&node.address)));
+    let read = || own().filter_map(|(id, node)| Some((node, read_pages.get(&id)?.appearance.signature)));
+    // A map that is built at once has no spare room.
+    let signatures = read().map(|(node, signature)| (fingerprint_of(&node.address), Some(signature)));
+    census.pages.signatures = take(&mut census.pages.signatures).into_iter().chain(signatures).collect();
+    let mut names: Vec<&str> = read().map(|(node, _)| node.name()).collect();
     // The order of a crawl varies.
     names.sort_unstable();
     census.pages.choose_samples(&names);

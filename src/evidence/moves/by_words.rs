@@ -116,7 +116,11 @@ impl MoveSearch {
                     (AddressWords::of(&page.name), Phrase::of(page.title()));
                 let whole =
                     [name.letters, title.letters, with_parent].into_iter().filter(|letters| !letters.is_empty());
-                name.words.into_iter().chain(title.words).chain(whole.map(whole_key)).map(move |key| (key, position))
+                let mut keys: Vec<_> = name.words.into_iter().chain(title.words).chain(whole.map(whole_key)).collect();
+                // A name often repeats its title, and the index would hold both until it is complete.
+                keys.sort_unstable();
+                keys.dedup();
+                keys.into_iter().map(move |key| (key, position))
             });
             WordIndex { pages: keys.collect(), page_count: pages.count() }
         })

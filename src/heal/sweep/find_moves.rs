@@ -54,6 +54,7 @@ impl FoundMoves {
 }
 
 /// One dead link, which stands for all that get the same answer.
+#[derive(Clone)]
 struct SearchedLink {
     url: Url,
     /// It is `None` for an image or the like.
@@ -168,7 +169,9 @@ async fn suggest_for_dead_links(
     audit: &mut AuditResult,
 ) -> Vec<KnownMove> {
     // A footer's link is on every page, so each is parsed once, and searched for once in each language.
-    let (mut parsed, mut distinct, mut keys) = (FxHashMap::default(), BTreeMap::new(), Vec::new());
+    let (mut parsed, mut numbers, mut distinct) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
+    // For each link, its index in `distinct`.
+    let mut keys: Vec<Option<u32>> = Vec::new();
     for (finding, found) in dead_links(&audit.report.findings) {
         let link = match parsed.entry((&found.key, &found.excerpt)) {
             Entry::Occupied(known) => known.into_mut(),
@@ -180,21 +183,19 @@ async fn suggest_for_dead_links(
         };
         keys.push(link.as_mut().map(|link| {
             link.page.clone_from(&finding.page);
-            let key = search.answer_key(&link.as_dead(site, audit));
-            distinct.entry(key).or_insert_with(|| SearchedLink {
-                url: link.url.clone(),
-                text: link.text.clone(),
-                page: link.page.clone(),
-            });
-            key
+            *numbers.entry(search.answer_key(&link.as_dead(site, audit))).or_insert_with(|| {
+                distinct.push(link.clone());
+                distinct.len() as u32 - 1
+            })
         }));
     }
+    let distinct: BTreeMap<u32, SearchedLink> = (0..).zip(distinct).collect();
     let asked = AskedAddresses::default();
     let was_seen = |url: &Url| search.has_seen(url) && audit.living_pages.contains(name_of(url));
     let searches = distinct.iter().map(async |(key, link)| {
         (*key, asked.suggest(site, search, &link.as_dead(site, audit), leads.of(&link.url), was_seen).await)
     });
-    let conclusions: FxHashMap<u64, MoveConclusion> =
+    let conclusions: FxHashMap<u32, MoveConclusion> =
         stream::iter(searches).buffer_unordered(CONCURRENCY).collect().await;
 
     let mut proven = Vec::new();
