@@ -37,7 +37,17 @@ pub struct PageIdentity {
     /// The document in the store that makes the page, such as `posts/7` or a source file's path.
     pub place: Option<Box<str>>,
     pub(crate) text: TextSketch,
-    pub(crate) sections: Vec<SectionIdentity>,
+    pub(crate) sections: Box<[SectionIdentity]>,
+    /// See [`PageIdentity::take_texts`].
+    #[serde(skip)]
+    lacks_texts: bool,
+}
+
+/// The sketches of a page's text and of its sections.
+#[derive(Deserialize, Serialize)]
+pub struct PageTexts {
+    text: TextSketch,
+    sections: Box<[SectionIdentity]>,
 }
 
 /// A heading with an id, and the text up to the next heading.
@@ -104,6 +114,22 @@ impl PageIdentity {
         Self { language, place, text, sections, ..Self::default() }.with_title(&title_of(page))
     }
 
+    /// Takes out most of the identity's bytes. What is left tells whether two pages have the same text, and cannot be
+    /// compared with a page that is gone, be asked for a section, or be stored.
+    pub fn take_texts(&mut self) -> PageTexts {
+        self.lacks_texts = true;
+        let digest = self.text.digest();
+        PageTexts { text: std::mem::replace(&mut self.text, digest), sections: std::mem::take(&mut self.sections) }
+    }
+
+    pub fn put_texts(&mut self, PageTexts { text, sections }: PageTexts) {
+        (self.text, self.sections, self.lacks_texts) = (text, sections, false);
+    }
+
+    pub fn lacks_texts(&self) -> bool {
+        self.lacks_texts
+    }
+
     /// Whether a page that was read just now has this one's title, and most of its text.
     pub fn is_recognised_in(&self, now: &Self) -> bool {
         self.title == now.title && self.text.similarity(&now.text) >= 0.5
@@ -163,7 +189,7 @@ fn id_of(heading: Element<'_>) -> Option<&str> {
 }
 
 /// Sketches the page's own text, and in the same pass each section that has an id.
-fn sketch_sections(page: &Page, content: Option<&Selector>) -> (TextSketch, Vec<SectionIdentity>) {
+fn sketch_sections(page: &Page, content: Option<&Selector>) -> (TextSketch, Box<[SectionIdentity]>) {
     let (mut whole, mut sections) = (Sketcher::new(TextSketch::PAGE_SLOTS), Vec::new());
     let mut open: Option<(Element, &str, Sketcher)> = None;
     let close = |(heading, id, text): (Element, &str, Sketcher)| SectionIdentity {
@@ -192,8 +218,7 @@ fn sketch_sections(page: &Page, content: Option<&Selector>) -> (TextSketch, Vec<
         }
     }
     sections.extend(open.map(close));
-    sections.shrink_to_fit();
-    (whole.finish(), sections)
+    (whole.finish(), sections.into())
 }
 
 #[cfg(test)]

@@ -4,7 +4,6 @@ use std::mem::take;
 
 use sitemend_base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
 use sitemend_crawl::FetchError;
-use sitemend_evidence::site_memory::RememberedAddress;
 
 use super::link_hints::living_addresses;
 use crate::crawl_state::CrawlState;
@@ -15,10 +14,7 @@ pub(crate) fn take_census(state: &mut CrawlState) -> PageCensus {
     let CrawlState { context, graph, identities, findings, .. } = state;
     let living = living_addresses(context, graph).filter(|_| context.plan.identifies_pages);
     // A query variant is the same page as its canonical one.
-    for (id, name) in living.filter(|(id, _)| !findings.variants.contains_key(id)) {
-        census.addresses.push(RememberedAddress::living(name, identities.remove(&id).unwrap_or_default()));
-    }
-    *identities = Default::default();
+    census.addresses = take(identities).into_living(living.filter(|(id, _)| !findings.variants.contains_key(id)));
     let state = &*state;
     let CrawlState { context, graph, read_pages, .. } = state;
     for (target, anchor) in linked_anchors {
@@ -28,15 +24,15 @@ pub(crate) fn take_census(state: &mut CrawlState) -> PageCensus {
         }
     }
     let Some(start) = context.start.as_ref().filter(|_| context.plan.keeps_state) else { return census };
-    let mut names = Vec::new();
-    for (id, node) in graph.iter().filter(|(_, node)| context.is_own(node)) {
-        if let Some(page) = read_pages.get(&id) {
-            census.pages.signatures.insert(fingerprint_of(&node.address), Some(page.appearance.signature));
-            names.push(node.name());
-        } else if let Some(FetchError::Unverified(_)) = graph.final_state(id).error() {
-            census.unanswered.insert(fingerprint_of(&node.address));
-        }
-    }
+    let own = || graph.iter().filter(|(_, node)| context.is_own(node));
+    let is_unanswered =
+        |id| !read_pages.contains_key(&id) && matches!(graph.final_state(id).error(), Some(FetchError::Unverified(_)));
+    census.unanswered.extend(own().filter(|(id, _)| is_unanswered(*id)).map(|(_, node)| fingerprint_of(&node.address)));
+    let read = || own().filter_map(|(id, node)| Some((node, read_pages.get(&id)?.appearance.signature)));
+    // A map that is built at once has no spare room.
+    let signatures = read().map(|(node, signature)| (fingerprint_of(&node.address), Some(signature)));
+    census.pages.signatures = take(&mut census.pages.signatures).into_iter().chain(signatures).collect();
+    let mut names: Vec<&str> = read().map(|(node, _)| node.name()).collect();
     // The order of a crawl varies.
     names.sort_unstable();
     census.pages.choose_samples(&names);
