@@ -37,7 +37,7 @@ pub use self::render_sampler::{RenderDecision, RenderSampler, ScriptProfile};
 pub use self::sampler_memory::SamplerMemory;
 pub use self::script_analysis::{has_scripts, is_script_shell};
 pub use self::script_files::{PageScripts, ScriptFiles};
-pub use self::stock_scripts::ScriptReach;
+pub use self::stock_scripts::{ScriptReach, menu_page_of};
 use self::tab::Tab;
 use self::tab::page_load::{PageLoad, SharedNetwork};
 use self::tab::pool::TabPool;

@@ -11,7 +11,7 @@ use crate::network::trackers::is_tracker;
 
 pub(crate) enum RenderEffect {
     Nothing,
-    /// The page has other links or more words. That may be a menu, which is the same on every page.
+    /// The page has more links or words. That may be a menu, which is the same on every page.
     Adds(Additions),
     /// The page is judged otherwise than it was served.
     Changes,
@@ -21,7 +21,7 @@ pub(crate) enum RenderEffect {
 pub(crate) struct Additions {
     /// A hash of the links and the words.
     pub hash: u64,
-    /// The links that only one view has.
+    /// The links that the served page lacks.
     pub links: Vec<Url>,
 }
 
@@ -40,7 +40,10 @@ impl RenderEffect {
         let words: BTreeSet<&str> =
             words(rendered, true).filter(|word| !served_words.contains(word) && !is_year(word)).collect();
         let (before, after) = (addresses(served), addresses(rendered));
-        let links: BTreeSet<_> = before.symmetric_difference(&after).collect();
+        if !before.is_subset(&after) {
+            return Self::Changes;
+        }
+        let links: BTreeSet<_> = after.difference(&before).collect();
         if words.is_empty() && links.is_empty() {
             return Self::Nothing;
         }

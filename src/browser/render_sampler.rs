@@ -26,7 +26,7 @@ const SAMPLES: usize = 3;
 const MAX_SAMPLES: usize = 5;
 /// After this many samples with the same scripts and no change, pages that differ only in their slots are not rendered.
 const MAX_UNCHANGED_SAMPLES: usize = 10;
-/// Of the pages with scripts that an earlier sweep has sampled, a sweep takes the first, and so many that are new.
+/// Where an earlier sweep has sampled the same scripts, so many pages that have not had their turn are sampled too.
 const ROTATING_SAMPLES: usize = 2;
 /// A page this large takes seconds to lay out, so it is sampled only for lack of another.
 const LARGE_PAGE_BYTES: usize = 256 << 10;
@@ -83,7 +83,8 @@ struct Template {
     additions: Option<Additions>,
     /// The fingerprints of the pages that were judged as served.
     streamed: Vec<u64>,
-    has_late_samples: bool,
+    /// Those that were handed back to be samples after all.
+    late_samples: FxHashSet<u64>,
 }
 
 #[derive(Default)]
@@ -103,6 +104,17 @@ struct SampleCounts {
     unchanged: usize,
     changed: usize,
     failed: usize,
+}
+
+impl Family {
+    /// Whether its scripts have been seen to do anything. Until then, its templates share their samples.
+    fn is_active(&self) -> bool {
+        self.counts.changed > 0 || !self.additions.is_empty()
+    }
+
+    fn has_room_for(&self, page: &TemplatePage) -> bool {
+        self.is_active() || self.counts.taken() == 0 || !page.is_large && self.counts.taken() < MAX_UNCHANGED_SAMPLES
+    }
 }
 
 impl SampleCounts {
@@ -161,8 +173,10 @@ impl RenderSampler {
         let is_wanted = match family.memory.verdicts.get(&signature.slots) {
             // Each page is a sample until one bears the verdict out, so that a verdict can lapse.
             Some(true) => true,
-            Some(false) => family.counts.taken() + family.counts.changed + family.counts.failed == 0,
-            None => template.wants_sample(&family.counts, page),
+            _ if template.late_samples.contains(&page.page) => true,
+            // The data that the scripts fetch may have changed.
+            Some(false) if !family.is_active() => template.counts.taken() == 0 && template.wants_sample(family, page),
+            _ => template.wants_sample(family, page),
         };
         let has_turn =
             family.is_remembered && family.rotating < ROTATING_SAMPLES && !family.memory.sampled.contains(&page.page);
@@ -182,48 +196,50 @@ impl RenderSampler {
         RenderDecision::UseServedHtml
     }
 
+    /// Whether scripts add the same to each sample of some template.
+    pub fn has_additions(&self) -> bool {
+        locked(&self.state).families.values().any(|family| !family.additions.is_empty())
+    }
+
     /// Returns the fingerprints of the pages that were judged as served, and must be rendered after all. A sample
-    /// that is still pending counts as changed. `may_be_reported` tells whether a link could be a finding.
-    pub fn pages_to_read_again(&self, may_be_reported: impl Fn(&Url) -> bool) -> FxHashSet<u64> {
+    /// that is still pending counts as changed. `may_be_reported` tells whether a link could be a finding, and
+    /// `faulty_pages` need only be known if there are [additions](Self::has_additions).
+    pub fn pages_to_read_again(
+        &self,
+        may_be_reported: impl Fn(&Url) -> bool,
+        faulty_pages: &FxHashSet<u64>,
+    ) -> FxHashSet<u64> {
         let SamplerState { templates, families, .. } = &mut *locked(&self.state);
         for (signature, template) in templates.iter_mut() {
             let family = families.entry(signature.scripts).or_default();
             // One page does not show that the additions are the same on all.
             let matter =
-                |added: Additions| family.additions[&added.hash] < 2 || added.links.iter().any(&may_be_reported);
-            if template.counts.pending > 0 || template.additions.clone().is_some_and(matter) {
+                |added: &Additions| family.additions[&added.hash] < 2 || added.links.iter().any(&may_be_reported);
+            if template.counts.pending > 0 || template.additions.as_ref().is_some_and(matter) {
                 template.counts.changed += 1;
                 family.counts.changed += 1;
             }
         }
         let mut pages = FxHashSet::default();
-        for (signature, Template { counts, streamed, has_late_samples, .. }) in templates {
-            let family = &families[&signature.scripts];
-            if counts.changed > 0 {
-                pages.extend(streamed.drain(..));
-            } else if family.counts.changed > 0
-                && !family.memory.verdicts.contains_key(&signature.slots)
-                && !std::mem::replace(has_late_samples, true)
-            {
-                // Its pages may have been passed over because the same scripts seemed to do nothing.
-                pages.extend(streamed.drain(..SAMPLES.saturating_sub(counts.taken()).min(streamed.len())));
+        for (signature, template) in templates {
+            if template.counts.changed > 0 {
+                pages.extend(template.streamed.drain(..));
+            } else {
+                pages.extend(template.take_late_samples(&families[&signature.scripts], faulty_pages));
             }
         }
         pages
     }
 
-    /// Returns the fingerprints of the pages that may yet be read again, and of the links that scripts add or remove.
-    pub fn doubted_addresses(&self) -> [FxHashSet<u64>; 2] {
+    /// Returns the fingerprints of the pages that may yet be read again.
+    pub fn doubted_pages(&self) -> FxHashSet<u64> {
         let SamplerState { templates, families, .. } = &*locked(&self.state);
-        let [mut pages, mut links]: [FxHashSet<u64>; 2] = Default::default();
-        for (signature, Template { counts, additions, streamed, .. }) in templates {
-            let family = &families[&signature.scripts].counts;
-            if family.pending + counts.changed > 0 || family.changed > 0 && counts.unchanged == 0 {
-                pages.extend(streamed);
-            }
-            links.extend(additions.iter().flat_map(|added| &added.links).map(fingerprint));
-        }
-        [pages, links]
+        let doubted = templates.iter().filter(|(signature, Template { counts, additions, .. })| {
+            let family = &families[&signature.scripts];
+            let lacks_samples = counts.unchanged == 0 && (family.is_active() || counts.failed > 0);
+            family.counts.pending + counts.changed > 0 || additions.is_some() || lacks_samples
+        });
+        doubted.flat_map(|(_, template)| &template.streamed).copied().collect()
     }
 
     /// Counts the pages that were judged as served on the word of a sample.
@@ -263,11 +279,28 @@ impl RenderSampler {
 }
 
 impl Template {
-    fn wants_sample(&self, family: &SampleCounts, page: &TemplatePage) -> bool {
+    fn wants_sample(&self, family: &Family, page: &TemplatePage) -> bool {
         let taken = self.counts.taken();
         (taken < SAMPLES || !self.sections.contains(&page.section))
             && taken + self.counts.failed < MAX_SAMPLES
-            && (family.changed > 0 || family.taken() == 0 || !page.is_large && family.taken() < MAX_UNCHANGED_SAMPLES)
+            && family.has_room_for(page)
+    }
+
+    /// Takes pages back that passed while samples were pending which then failed, or while the scripts seemed idle.
+    /// Scripts that write links may also mend one, so a page on which they leave a finding is a sample too.
+    fn take_late_samples(&mut self, family: &Family, faulty_pages: &FxHashSet<u64>) -> Vec<u64> {
+        let (taken, failed) = (self.counts.taken(), self.counts.failed);
+        let mut wanted = SAMPLES.min(MAX_SAMPLES.saturating_sub(failed)).saturating_sub(taken);
+        if !family.is_active() && failed == 0 {
+            wanted = 0;
+        }
+        let is_wanted = |page: &mut u64| {
+            let is_faulty = self.additions.is_some() && faulty_pages.contains(page);
+            let is_taken = (wanted > 0 || is_faulty) && self.late_samples.insert(*page);
+            wanted = wanted.saturating_sub(usize::from(is_taken));
+            is_taken
+        };
+        self.streamed.extract_if(.., is_wanted).collect()
     }
 }
 
@@ -370,7 +403,7 @@ mod tests {
         let variants = ('a'..='z').map(|name| page("/p/1", &format!("<div id={name}></div>")));
         assert_eq!(samples_among(&sampler, variants), MAX_UNCHANGED_SAMPLES - MAX_SAMPLES);
         assert!(matches!(decide(&sampler, &page("/p/1", "")), RenderDecision::UseServedHtml));
-        assert_eq!(sampler.pages_to_read_again(|_| true).len(), 0);
+        assert_eq!(sampler.pages_to_read_again(|_| true, &FxHashSet::default()).len(), 0);
     }
 
     #[test]
@@ -381,8 +414,11 @@ mod tests {
         samples.pop().unwrap().record(&served, &served, false);
         samples.pop().unwrap().record(&served, &page("/p/1", "<a href=/new>A</a>"), false);
         assert!(matches!(decide(&sampler, &served), RenderDecision::Render));
-        assert_eq!(Vec::from_iter(sampler.pages_to_read_again(|_| false)), [fingerprint(&served.url)]);
-        assert_eq!(sampler.pages_to_read_again(|_| false).len(), 0);
+        assert_eq!(
+            Vec::from_iter(sampler.pages_to_read_again(|_| false, &FxHashSet::default())),
+            [fingerprint(&served.url)]
+        );
+        assert_eq!(sampler.pages_to_read_again(|_| false, &FxHashSet::default()).len(), 0);
     }
 
     #[test]
@@ -399,7 +435,7 @@ mod tests {
         let read_again = |added: &dyn Fn(usize) -> String, faulty: &str| {
             let sampler = RenderSampler::default();
             crawl(&sampler, 20, added);
-            let again = sampler.pages_to_read_again(|link| link.path() == faulty).len();
+            let again = sampler.pages_to_read_again(|link| link.path() == faulty, &FxHashSet::default()).len();
             again + 20 * usize::from(matches!(decide(&sampler, &page("/p/99", "")), RenderDecision::Render))
         };
         assert_eq!(read_again(&|_| MENU.into(), "/other"), 0);
@@ -413,7 +449,7 @@ mod tests {
         let first = sample(&sampler, &variant('a')).unwrap();
         assert_eq!(samples_among(&sampler, ('b'..='z').map(variant)), MAX_UNCHANGED_SAMPLES - 1);
         first.record(&variant('a'), &variant('a'), true);
-        assert_eq!(sampler.pages_to_read_again(|_| false).len(), 26 - MAX_UNCHANGED_SAMPLES);
+        assert_eq!(sampler.pages_to_read_again(|_| false, &FxHashSet::default()).len(), 26 - MAX_UNCHANGED_SAMPLES);
     }
 
     #[test]
@@ -422,7 +458,7 @@ mod tests {
         let mut sampler = RenderSampler::default();
         for wanted in [vec![0, 1, 2], vec![0, 3, 4], vec![0, 5, 6], (0..=6).collect()] {
             assert_eq!(crawl(&sampler, 9, rare), wanted);
-            sampler.pages_to_read_again(|_| false);
+            sampler.pages_to_read_again(|_| false, &FxHashSet::default());
             sampler = next_sweep(&sampler);
         }
         assert_eq!(crawl(&sampler, 9, |_| String::new()).len(), 9);
@@ -430,8 +466,32 @@ mod tests {
     }
 
     #[test]
-    fn failed_samples_end() {
+    fn failed_samples_are_replaced_by_pages_that_passed_them_and_then_end() {
+        let (sampler, served) = (RenderSampler::default(), |number| page(&format!("/p/{number}"), ""));
+        drop(Vec::from_iter((0..9).filter_map(|number| sample(&sampler, &served(number)))));
+        let again = sampler.pages_to_read_again(|_| false, &FxHashSet::default());
+        assert_eq!(again, [3, 4].map(|number| fingerprint(&served(number).url)).into_iter().collect());
+        assert_eq!((3..9).filter_map(|number| sample(&sampler, &served(number))).count(), MAX_SAMPLES - SAMPLES);
+        assert_eq!(sampler.pages_to_read_again(|_| false, &FxHashSet::default()).len(), 0);
+    }
+
+    #[test]
+    fn scripts_that_add_a_menu_get_samples_of_each_template_and_of_each_page_with_a_finding() {
         let sampler = RenderSampler::default();
-        assert_eq!((0..50).filter_map(|_| sample(&sampler, &page("/a", ""))).count(), MAX_SAMPLES);
+        crawl(&sampler, 20, |_| MENU.into());
+        let variants = ('a'..='z').map(|name| page("/p/1", &format!("<div id={name}></div>")));
+        assert_eq!(samples_among(&sampler, variants), 26);
+        let faulty = FxHashSet::from_iter([fingerprint(&page("/p/8", "").url)]);
+        assert_eq!(sampler.pages_to_read_again(|_| false, &faulty), faulty);
+        assert!(sample(&sampler, &page("/p/8", "")).is_some());
+    }
+
+    #[test]
+    fn each_remembered_template_has_a_sample_in_every_sweep() {
+        let (sampler, news) = (RenderSampler::default(), || [page("/news", "<div id=news></div>")].into_iter());
+        crawl(&sampler, 30, |_| String::new());
+        samples_among(&sampler, news());
+        let sampler = next_sweep(&sampler);
+        assert_eq!((crawl(&sampler, 30, |_| String::new()).len(), samples_among(&sampler, news())), (3, 1));
     }
 }

@@ -48,7 +48,9 @@ impl PageScripts {
                 Script::Inline(code) => inline.push(code.as_bytes()),
             }
         }
-        if let Some(search) = files.iter().find(|file| stock_scripts::has_search_name(file)) {
+        if let Some(search) = files.iter().find(|file| stock_scripts::has_search_name(file))
+            && page.url.path().trim_end_matches(".html").trim_end_matches('/').ends_with("/search")
+        {
             let files = Vec::from_iter(page.url.query().is_none().then(|| search.clone()));
             return Self { files, others: ScriptReach::Anything };
         }
@@ -85,7 +87,8 @@ impl ScriptFiles {
         join_all(urls.iter().map(async |url| {
             let file = {
                 let mut files = locked(&self.files);
-                if files.len() >= MAX_FILES && !files.contains_key(url) {
+                // A file that is not read is not remembered either, and so neither is its password.
+                if url.password().is_some() || files.len() >= MAX_FILES && !files.contains_key(url) {
                     return UNREAD;
                 }
                 files.entry(url.clone()).or_default().clone()

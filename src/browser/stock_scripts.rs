@@ -60,6 +60,12 @@ pub(crate) fn has_search_name(file: &Url) -> bool {
     STOCK.by_name.contains(&(first_word(file), true))
 }
 
+/// mdBook's sidebar is the one stock script that writes links. Returns the page beside it that has the same ones.
+pub fn menu_page_of(script: &str) -> Option<Url> {
+    let is_sidebar = script.ends_with(".js") && regex::regex!(r"/toc(-[0-9a-f]+)?\.js$").is_match(script);
+    Url::parse(is_sidebar.then_some(script)?).ok()?.join("toc.html").ok()
+}
+
 fn first_word(file: &Url) -> &str {
     let name = file.path().rsplit('/').next().unwrap_or_default();
     name.split(['.', '-']).next().unwrap_or_default()

@@ -71,9 +71,9 @@ impl EarlyFindings {
             return Vec::new();
         }
         self.due = Some(Instant::now() + BETWEEN_LINES);
-        let [doubted_pages, doubted_links] = sampler.doubted_addresses();
+        let doubted = sampler.doubted_pages();
         let unconfirmed: FxHashSet<UrlId> = state.health.breaker.unconfirmed_failures().collect();
-        let is_doubted = |id: UrlId, doubted: &FxHashSet<u64>| {
+        let is_doubted = |id: UrlId| {
             let node = &state.graph[id];
             let may_be_confirmed = node.roles.needs_confirmation && !node.state.is_dead();
             unconfirmed.contains(&id) || may_be_confirmed || doubted.contains(&fingerprint_of(&node.address))
@@ -81,8 +81,8 @@ impl EarlyFindings {
         let mut lines = Vec::new();
         self.waiting.retain(|found| {
             let Some((page, text)) = found.describe(state) else { return false };
-            let is_held = is_doubted(page, &doubted_pages)
-                || matches!(found, EarlyFinding::DeadTarget(id) if is_doubted(*id, &doubted_links) || state.has_untried_use(*id));
+            let is_held = is_doubted(page)
+                || matches!(found, EarlyFinding::DeadTarget(id) if is_doubted(*id) || state.has_untried_use(*id));
             if !is_held {
                 let line = format!("Found on {}: {text}", state.graph[page].name());
                 lines.push(printable(&shorten(&mask(&line), MAX_LINE_CHARS)).into_owned());
@@ -119,7 +119,9 @@ impl EarlyFinding {
                     && !context.rules.ignores(&rule, page, &found, &context.facts);
                 let target = short_address(&node.address, context.crawler.scope.root().as_str());
                 let reason = explain_fetch_error(error, landing.as_deref());
-                Some((state.find(page).filter(|_| is_reported)?, format!("{target}: {reason} [{rule}]")))
+                // A page that is read again may no longer have the link.
+                let page = state.find(page).filter(|page| is_reported && !state.graph[*page].roles.is_refetched)?;
+                Some((page, format!("{target}: {reason} [{rule}]")))
             }
         }
     }

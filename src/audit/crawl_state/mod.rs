@@ -71,6 +71,8 @@ pub(crate) struct CrawlState {
 #[derive(Default)]
 pub(crate) struct CrawlCounts {
     pub pages: usize,
+    /// The places in the page budget that are kept for pages which are being read again.
+    pub reserved: usize,
     pub rendered: usize,
     pub stylesheets: usize,
     /// How many addresses that only a sitemap names have had their turn.
@@ -241,7 +243,7 @@ impl CrawlState {
     /// Starts the next job that the frontier has room for. Its slot must be released when it has ended.
     pub(crate) fn next_job(&mut self) -> Option<(FetchJob, FrontierSlot)> {
         let max_pages = self.context.config.crawl.max_pages.get();
-        let pages_left = max_pages.saturating_sub(self.counts.pages);
+        let pages_left = max_pages.saturating_sub(self.counts.pages + self.counts.reserved);
         loop {
             let (id, slot) = self.frontier.pop(pages_left)?;
             let node = &mut self.graph[id];
@@ -285,7 +287,7 @@ impl CrawlState {
     pub(crate) fn budget(&self) -> ReadBudget {
         let max_pages = self.context.config.crawl.max_pages.get();
         ReadBudget {
-            allows_page: self.counts.pages < max_pages,
+            allows_page: self.counts.pages + self.counts.reserved < max_pages,
             allows_stylesheet: self.counts.stylesheets < max_pages.max(MIN_STYLESHEET_BUDGET),
         }
     }

@@ -42,7 +42,8 @@ impl CrawlState {
 
     /// Returns the pages that were judged as served, and whose template has since proved to need Chrome.
     pub(crate) fn pages_to_render(&self, sampler: &RenderSampler) -> FxHashSet<UrlId> {
-        let pages = sampler.pages_to_read_again(|link| self.may_be_reported(link));
+        let faulty = if sampler.has_additions() { self.faulty_pages() } else { FxHashSet::default() };
+        let pages = sampler.pages_to_read_again(|link| self.may_be_reported(link), &faulty);
         if pages.is_empty() {
             return FxHashSet::default();
         }
@@ -54,9 +55,25 @@ impl CrawlState {
     /// Queues the [`Self::pages_to_render`]. Returns false if there are none.
     pub(crate) fn queue_renders(&mut self, sampler: &RenderSampler) -> Result<bool> {
         let pages = self.pages_to_render(sampler);
-        self.counts.pages -=
-            pages.iter().filter(|id| matches!(self.graph[**id].state, UrlState::Failing { .. })).count();
-        self.queue_refetch(&pages)
+        let failing = pages.iter().filter(|id| matches!(self.graph[**id].state, UrlState::Failing { .. })).count();
+        let has_queued = self.queue_refetch(&pages)?;
+        (self.counts.pages, self.counts.reserved) = (self.counts.pages - failing, self.counts.reserved + failing);
+        Ok(has_queued)
+    }
+
+    /// Returns the fingerprints of the pages that have a finding so far.
+    fn faulty_pages(&self) -> FxHashSet<u64> {
+        let mut pages = FxHashSet::from_iter(self.findings.occurrences.keys().map(|(page, _)| *page));
+        // Building the report meets the same error, and tells of it.
+        let _ = self.pending_links.for_each(|link| {
+            if matches!(
+                self.graph.link_status(link.target, link.fragment()),
+                LinkStatus::Dead(..) | LinkStatus::NoAnchor(..)
+            ) {
+                pages.insert(link.page);
+            }
+        });
+        pages.into_iter().map(|id| fingerprint_of(&self.graph[id].address)).collect()
     }
 
     /// Whether a link to the address could be a finding on a page that has it.
@@ -69,7 +86,9 @@ impl CrawlState {
 
     /// Forgets these addresses' answers and queues them again. Returns false if there are none.
     pub(crate) fn queue_refetch(&mut self, addresses: &FxHashSet<UrlId>) -> Result<bool> {
+        let before = self.counts.pages;
         self.forget(addresses)?;
+        self.counts.reserved = before - self.counts.pages;
         for &id in addresses {
             let node = &mut self.graph[id];
             (node.state, node.roles.is_refetched) = (UrlState::Queued, true);

@@ -9,10 +9,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use sitemend_base::fingerprint::fingerprint_of;
-use sitemend_browser::is_tracker;
+use sitemend_browser::{ScriptProfile, is_tracker, menu_page_of};
 use sitemend_crawl::link_graph::anchors::element_name;
 use sitemend_crawl::link_graph::generated_links::LinkOrigin;
 use sitemend_crawl::link_graph::session_ids::PageLook;
+use sitemend_crawl::link_graph::traps::LinkTrail;
 use sitemend_crawl::link_graph::{UrlId, UrlState};
 use sitemend_crawl::{LinkSource, SkipReason};
 use sitemend_page::{LinkKind, Page, ReferrerPolicy, name_of};
@@ -123,6 +124,7 @@ impl CrawlState {
             PageCondition::Stylesheet => self.counts.stylesheets += 1,
             _ => self.counts.pages += 1,
         }
+        self.counts.reserved = self.counts.reserved.saturating_sub(usize::from(job.roles.is_refetched));
         self.counts.rendered += usize::from(was_rendered && !job.roles.rechecked);
 
         let findings = &mut self.findings;
@@ -152,6 +154,12 @@ impl CrawlState {
         self.from_start.get_or_insert_with(|| job.as_link_source(ReferrerPolicy::NoReferrer));
         if let Some(search) = &self.context.plan.link_search {
             search.look_at(name, &result.links);
+        }
+        if matches!(result.script_profile, Some(ScriptProfile::Stock(_))) {
+            let menu = result.links.targets.iter().find_map(menu_page_of);
+            if let Some(menu) = menu.filter(|menu| self.context.covers(menu) && !self.context.is_folder()) {
+                self.follow(&menu, LinkTrail::default());
+            }
         }
         let pending = self.record_links(&job, &result.links, &identities);
         Some(UnlocatedLinks { page_id: id, page, links: result.links, pending })

@@ -119,7 +119,7 @@ impl CrawlState {
     }
 
     /// Queues an address that stands for a link, unless it has been queued before.
-    fn follow(&mut self, url: &Url, trail: LinkTrail) {
+    pub(super) fn follow(&mut self, url: &Url, trail: LinkTrail) {
         let id = self.graph.intern(&self.context.crawler.scope.identity(url));
         let node = &mut self.graph[id];
         node.roles.linked.get_or_insert(LinkKind::Anchor);

@@ -54,3 +54,13 @@ fn sweeps_rotate_their_samples_and_remember_a_template_until_its_script_changes(
     set_script(&site, "console.log(1)");
     assert_eq!(sweep(), (3 + 1, vec![]), "the page with the bug is rendered too");
 }
+
+#[test]
+fn a_script_s_password_is_not_remembered() {
+    let site = chain_of_pages(1, "console.log(1)");
+    site.set(&format!("'/' = '<script src={}></script>'", site.url("/app.js").replace("//", "//ann:sesame@")));
+    let project = project(&site, "");
+    project.run(&["sweep"]).exits(0);
+    let memory = std::fs::read(project.path(".sitemend/cache/templates")).unwrap();
+    assert!(!String::from_utf8_lossy(&memory).contains("sesame"));
+}

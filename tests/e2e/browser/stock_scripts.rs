@@ -47,6 +47,11 @@ fn sphinx_needs_no_chrome_until_a_script_is_added_to() {
     let project = build("sphinx", &[("conf.py", "project = 'Tea'"), ("index.rst", &page)]);
     assert_needs_no_chrome(&project, "built", &["/gone.html", "#lost"]);
 
+    let with_search =
+        "<script src=_static/searchtools.js></script><script>document.write('<a href=/more.html>More</a>')</script>";
+    project.write("built/other.html", format!("<p>{TEXT}</p>{with_search}"));
+    assert!(dead_targets(&audit(&project, "built", "auto")).iter().any(|target| target.ends_with("/more.html")));
+
     let script = "built/_static/doctools.js";
     project.write(script, project.read(script) + "document.write('<a href=/added.html>Added</a>')");
     assert!(dead_targets(&audit(&project, "built", "auto")).iter().any(|target| target.ends_with("/added.html")));
@@ -64,6 +69,19 @@ fn mdbook_needs_no_chrome() {
     let page = format!("# Tea\n\n{TEXT}\n\n{LINKS}\n");
     let files = [("book.toml", "[book]"), ("src/SUMMARY.md", "- [Tea](tea.md)"), ("src/tea.md", &page)];
     assert_needs_no_chrome(&build("mdbook", &files), "built", &["/gone.html", "#lost"]);
+}
+
+#[test]
+fn a_chapter_that_only_mdbook_s_sidebar_leads_to_is_read() {
+    let (summary, last) = ("- [A](a.md)\n- [B](b.md)\n- [C](c.md)", format!("# C\n\n{TEXT} {LINKS}"));
+    let pages = [("src/a.md", TEXT), ("src/b.md", TEXT), ("src/c.md", &last)];
+    let project = build("mdbook", &[&[("book.toml", "[book]"), ("src/SUMMARY.md", summary)], &pages[..]].concat());
+    std::fs::remove_file(project.path("built/b.html")).unwrap();
+    let findings = audit(&project, &Nginx::serve(&project.path("built")).origin, "auto").findings();
+    assert!(
+        ["/c.html", "/toc.html"].iter().all(|page| findings.contains(&format!("dead-link {page}"))),
+        "{findings:?}"
+    );
 }
 
 #[test]
