@@ -3,6 +3,7 @@
 
 mod cli;
 mod demo;
+mod lsp;
 mod setup;
 
 /// Each page is a burst of allocations that another thread may free, which the system's allocator does slowly.

@@ -1,18 +1,21 @@
 //! `sitemend lint`
 
-use std::io::{BufRead, IsTerminal, Write};
-use std::path::PathBuf;
+use std::io::{BufRead, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
+use sitemend_base::error::UserError;
 use sitemend_base::url_passwords;
 use sitemend_base::wording::{count, printable, printable_lines};
 use sitemend_config::Config;
-use sitemend_heal::lint::{self, DraftChange, DraftLanguage, DraftSelection, FixMode, LintOptions};
+use sitemend_heal::lint::{self, DraftChange, DraftLanguage, DraftSelection, FixMode, GivenDraft, LintOptions};
+use sitemend_page::MAX_SOURCE_BYTES;
 use sitemend_report::diff;
 use url::Url;
 
 use super::Exit;
+use super::hook_event::HookEvent;
 use super::options::{ExcludeFlag, FailFlags, GlobalOptions};
 
 const FIRST_BYTE_WAIT: Duration = Duration::from_secs(1);
@@ -49,6 +52,9 @@ pub(super) struct Args {
     /// The file that stdin stands for
     #[arg(long, value_name = "FILE")]
     stdin_name: Option<PathBuf>,
+    /// Read a coding agent's event on stdin, and lint the file that it edited. Findings go to stderr, with exit 2
+    #[arg(long, conflicts_with_all = ["paths", "url", "fix", "diff", "changed", "since", "syntax", "stdin_name"])]
+    hook: bool,
     #[command(flatten)]
     exclude: ExcludeFlag,
     #[command(flatten)]
@@ -56,6 +62,13 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
+    if args.hook {
+        // To an agent, 2 means that its edit has a fault, and any other code that the hook has one.
+        return run_as_hook(args, options).or_else(|error| {
+            let _ = writeln!(anstream::stderr(), "sitemend: {}", printable_lines(&format!("{error:#}")));
+            Ok(Exit::Findings)
+        });
+    }
     let changed_since = args.since.or(args.changed.then(|| "HEAD".into()));
     let speaks_of_one_draft = args.stdin_name.is_some() || args.syntax.is_some() || args.url.is_some();
     if args.paths.is_empty() && changed_since.is_none() && is_draft_piped(speaks_of_one_draft) {
@@ -64,8 +77,12 @@ pub(super) fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
     let printer = args.fail.printer(options)?;
     let (mut config, has_config, url) = site(args.url.as_deref(), options)?;
     args.exclude.apply(&mut config)?;
-    let drafts =
-        DraftSelection { paths: args.paths, stdin: None, url, language: args.syntax, stdin_name: args.stdin_name };
+    let stdin = (args.paths == [Path::new("-")]).then(read_stdin).transpose()?;
+    if stdin.as_deref().is_some_and(|bytes| HookEvent::parse(bytes).is_ok_and(|event| event.is_about_a_tool())) {
+        bail!(UserError::new("stdin holds a coding agent's event, and not a page", "Run `sitemend lint --hook`."));
+    }
+    let stdin = stdin.map(GivenDraft::Bytes);
+    let drafts = DraftSelection { paths: args.paths, stdin, url, language: args.syntax, stdin_name: args.stdin_name };
     let fix = match (args.fix, args.diff) {
         (true, _) => FixMode::Apply,
         (false, true) => FixMode::Preview,
@@ -98,6 +115,30 @@ pub(super) fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
     Ok(if linted.failures.is_empty() { exit } else { Exit::Failed })
 }
 
+fn run_as_hook(args: Args, options: &GlobalOptions) -> Result<Exit> {
+    let event = HookEvent::parse(&read_stdin()?)?;
+    let (mut config, has_config, _) = site(None, options)?;
+    args.exclude.apply(&mut config)?;
+    let mut paths = event.edited_files();
+    paths.retain(|file| lint::is_site_source(&config, file));
+    if paths.is_empty() {
+        return Ok(Exit::Clean);
+    }
+    let drafts = DraftSelection { paths, stdin: None, url: None, language: None, stdin_name: None };
+    let settings = LintOptions { external: args.external, cache: args.cache, ..LintOptions::default() };
+    let mut linted = lint::run(&config, has_config, &drafts, &settings)?;
+    linted.failures.pop().map_or(Ok(()), Err)?;
+    // An agent can do nothing about these.
+    (linted.report.unverified, linted.report.notices) = Default::default();
+    Ok(if args.fail.printer(options)?.print_aside_if_failing(linted.report)? { Exit::Failed } else { Exit::Clean })
+}
+
+fn read_stdin() -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::io::stdin().take(MAX_SOURCE_BYTES as u64).read_to_end(&mut bytes).context("cannot read stdin")?;
+    Ok(bytes)
+}
+
 /// Whether stdin holds a draft. In CI it is often a pipe too, which is empty or is never closed.
 fn is_draft_piped(is_expected: bool) -> bool {
     if std::io::stdin().is_terminal() {
@@ -112,7 +153,7 @@ fn is_draft_piped(is_expected: bool) -> bool {
 }
 
 /// Gives the settings, whether they are a site's own, and `--url`.
-fn site(url: Option<&str>, options: &GlobalOptions) -> Result<(Config, bool, Option<Url>)> {
+pub(super) fn site(url: Option<&str>, options: &GlobalOptions) -> Result<(Config, bool, Option<Url>)> {
     let mut own = options.has_config().then(|| options.config_if_any()).transpose()?;
     if let Some(mut settings) = own.take_if(|own| !own.has_url()) {
         let url = url.map(|url| lint::parse_url_argument(url, None)).transpose()?;

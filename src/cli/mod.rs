@@ -11,6 +11,7 @@ mod demo;
 mod doctor;
 mod export;
 mod heal;
+mod hook_event;
 mod import;
 mod init;
 mod keyboard;
@@ -74,6 +75,12 @@ enum CliCommand {
     Daemon(daemon::Args),
     /// Check HTML and Markdown drafts, with no network
     Lint(lint::Args),
+    /// Give an editor lint's findings, fixes and link completion, as a language server on stdin and stdout
+    Lsp {
+        /// Changes nothing. Some editors pass it to every server
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
     /// List, explain, write and test rules
     Rules(rules::Args),
     /// Fetch, render and lint pages for another machine's sweep
@@ -170,6 +177,11 @@ async fn run(mut command: CliCommand, mut options: GlobalOptions) -> Result<Exit
         CliCommand::Ledger(command) => command.run_or_send(options).await,
         CliCommand::Daemon(args) => daemon::run(args, &options).await,
         CliCommand::Lint(args) => lint::run(args, &options),
+        CliCommand::Lsp { .. } => {
+            let was_shut_down =
+                crate::lsp::serve(&|| lint::site(None, &options).map(|(config, own, _)| (config, own)))?;
+            Ok(if was_shut_down { Exit::Clean } else { Exit::Findings })
+        }
         CliCommand::Rules(args) => rules::run(args, &options),
         CliCommand::Worker(args) => worker::run(args, &options).await,
         CliCommand::Doctor => doctor::run(&options).await,

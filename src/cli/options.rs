@@ -317,6 +317,15 @@ impl ReportPrinter<'_> {
         Ok(if has_failed { Exit::Failed } else { exit })
     }
 
+    /// Prints as [`Self::print_aside`] does, but only a report that fails the run. Returns whether it does.
+    pub(super) fn print_aside_if_failing(&self, report: Report) -> Result<bool> {
+        let (report, exit) = self.apply_thresholds(report);
+        if exit != Exit::Clean {
+            self.print_aside(report)?;
+        }
+        Ok(exit != Exit::Clean)
+    }
+
     /// Prints to `--output`, or else to stderr, for a command whose stdout holds something else.
     pub(super) fn print_aside(&self, report: Report) -> Result<Exit> {
         if self.options.output.is_some() {

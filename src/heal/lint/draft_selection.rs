@@ -16,6 +16,7 @@ use super::draft::{Draft, parse_draft};
 use super::offline_site::OfflineSite;
 use super::source_walk;
 use super::threads::in_parallel;
+use super::unsaved_files::UnsavedFiles;
 
 const STDIN: &str = "-";
 
@@ -89,10 +90,11 @@ impl DraftSelection {
         listed: &[Result<DraftFile>],
         site: &OfflineSite,
         projects: &Projects,
+        unsaved: &UnsavedFiles,
     ) -> Vec<Result<Draft>> {
         let mut read = in_parallel(listed, |file| {
             let file = file.as_ref().map_err(|error| anyhow!("{error:#}"))?;
-            let source = self.read_source(&file.file)?;
+            let source = self.read_source(&file.file, unsaved)?;
             // The projects need the texts too, and must not read them again.
             if let Some(named) = self.name_of(&file.file) {
                 projects.files().assume(&paths::absolute(named), Some(source.text().into()));
@@ -161,7 +163,7 @@ impl DraftSelection {
         Ok(SourceFile::decode(name, format, bytes)?)
     }
 
-    fn read_source(&self, file: &Path) -> Result<SourceFile> {
+    fn read_source(&self, file: &Path, unsaved: &UnsavedFiles) -> Result<SourceFile> {
         let format = match self.language {
             Some(DraftLanguage::Html) => Some(SourceFormat::Html),
             Some(DraftLanguage::Markdown) => Some(SourceFormat::Markdown),
@@ -169,6 +171,7 @@ impl DraftSelection {
         };
         match format {
             _ if file == STDIN => self.read_stdin(self.shown_name(file), format),
+            Some(format) if let Some(text) = unsaved.text(file) => Ok(SourceFile::from_text(file, format, text)),
             _ if !file.exists() => bail!("there is no file or folder at {}", file.display()),
             Some(format) => Ok(SourceFile::open(file, format)?),
             None => {

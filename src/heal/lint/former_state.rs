@@ -14,6 +14,14 @@ pub(super) struct FormerState {
     earlier_paths: FxHashMap<PathBuf, Vec<PathBuf>>,
     pub added: Vec<PathBuf>,
     pub notice: Option<String>,
+    /// The one id that is known to have been renamed since.
+    pub renamed_id: Option<RenamedId>,
+}
+
+pub(super) struct RenamedId {
+    pub file: PathBuf,
+    pub old: String,
+    pub new: String,
 }
 
 /// What a link led to once, and where that is now.
@@ -50,7 +58,7 @@ impl FormerState {
             }
         }
         let files = files.into_iter().map(|file| (file.path.clone(), file)).collect();
-        Self { projects, files, earlier_paths, added, notice }
+        Self { projects, files, earlier_paths, added, notice, renamed_id: None }
     }
 
     pub(super) fn files(&self) -> impl Iterator<Item = &FormerFile> {

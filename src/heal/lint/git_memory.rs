@@ -22,6 +22,11 @@ impl GitMemory {
         Self { checkout, before_changes: OnceLock::new(), history: OnceLock::new() }
     }
 
+    /// Takes the changes to be only these, which have not been made yet.
+    pub(super) fn of_planned(before: FormerState) -> Self {
+        Self { checkout: None, before_changes: before.into(), history: OnceLock::new() }
+    }
+
     /// Takes the changes to be those since this commit, and not only those that are not committed yet.
     pub(super) fn compare_with(&self, commit: &str) -> Result<&FormerState> {
         let checkout = self.checkout.as_ref().context("there is no git checkout here to find the changes in")?;

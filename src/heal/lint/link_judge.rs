@@ -32,15 +32,17 @@ pub(super) struct JudgedLinks {
     pub unverified: Vec<Unverified>,
     /// The name of what each link that is dead in the sources asks for, by the link's line and column.
     pub missing_names: FxHashMap<(u32, u32), String>,
+    /// What such a link might be meant to say, by where its address starts.
+    pub guesses: FxHashMap<usize, String>,
     /// A number for each link's target, and whether it was checked.
     pub targets: Vec<(u64, bool)>,
 }
 
 impl LinkJudge<'_> {
     pub(super) fn judge(&self, draft: &Draft, page: &Page) -> JudgedLinks {
-        let (unverified, missing_names, targets) = Default::default();
+        let (unverified, missing_names, guesses, targets) = Default::default();
         let mut judged =
-            JudgedLinks { facts: RuleFacts::new(page.url.clone(), None), unverified, missing_names, targets };
+            JudgedLinks { facts: RuleFacts::new(page.url.clone(), None), unverified, missing_names, guesses, targets };
         let (holder, anchors) = (self.sources.holder(draft, page), self.site.own_anchors(page));
         for link in page.all_links() {
             // The rule reports a reference that nothing defines by itself.
@@ -183,6 +185,7 @@ impl LinkJudge<'_> {
             .facts
             .dead_source_links
             .insert(link.span.start, DeadSourceLink { target, correction: broken.correction });
+        judged.guesses.extend(broken.guess.map(|guess| (link.span.start, guess)));
         judged.missing_names.insert(page.line_and_column(link.span.start), broken.name);
     }
 

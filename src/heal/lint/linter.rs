@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result, bail};
 use sitemend_base::error::UserError;
-use sitemend_page::edit::Edit;
 use sitemend_page::{Page, edit};
 use sitemend_rules::findings::Occurrence;
 use sitemend_rules::{RuleOutcome, RuleSet};
@@ -58,14 +57,14 @@ impl Linter<'_> {
         (outcomes, judged)
     }
 
-    /// Returns the repairs that may be made to the draft as it now reads.
-    fn repairs(
+    /// Returns the occurrences in the draft as it now reads that may be repaired, each with the edits for that.
+    pub(super) fn repairs(
         &self,
         draft: &Draft,
         page: &Page,
         inbound: &InboundLinks,
         held: &mut Vec<String>,
-    ) -> Result<Vec<Vec<Edit>>> {
+    ) -> Result<Vec<Occurrence>> {
         let ((outcomes, judged), site) = (self.check(draft, page), self.judge.site);
         let found = outcomes.into_iter().flat_map(|one| one.occurrences).filter(|found| !found.edits.is_empty());
         // A link that is spelt for the file's own project is right wherever that file is read, as in a README.
@@ -76,7 +75,7 @@ impl Linter<'_> {
         if !source_links.is_empty() {
             match site.refusal_to_write(draft) {
                 Some(why) => held.push(format!("not edited: {why}")),
-                None => repairs.extend(source_links.into_iter().map(|found| found.edits)),
+                None => repairs.extend(source_links),
             }
         }
         if others.is_empty() {
@@ -87,9 +86,9 @@ impl Linter<'_> {
             return Ok(repairs);
         }
         let guard = FixGuard::new(site, inbound, draft, page);
-        for occurrence in others.iter().take_while(|_| !draft.is_abandoned()) {
-            match guard.admit(occurrence)? {
-                Ok(edits) => repairs.push(edits),
+        for occurrence in others.into_iter().take_while(|_| !draft.is_abandoned()) {
+            match guard.admit(&occurrence)? {
+                Ok(edits) => repairs.push(Occurrence { edits, ..occurrence }),
                 Err(why) => held.push(format!("an edit in {} is held: {why}", draft.name)),
             }
         }
@@ -101,7 +100,7 @@ impl Linter<'_> {
         for _ in 0..MAX_ROUNDS {
             let page = fixed.page.as_ref().unwrap_or(&draft.page);
             let repairs = self.repairs(draft, page, inbound, &mut fixed.held)?;
-            let (text, taken) = edit::apply(&page.source, repairs.iter().map(Vec::as_slice));
+            let (text, taken) = edit::apply(&page.source, repairs.iter().map(|found| found.edits.as_slice()));
             if text == page.source {
                 if fixed.page.is_some() {
                     draft.source.encoded(&text)?;

@@ -7,6 +7,7 @@
 mod alive_cache;
 mod draft;
 mod draft_selection;
+pub mod editor;
 mod fix_guard;
 mod former_state;
 mod generator_config;
@@ -25,6 +26,7 @@ mod slipped_links;
 mod source_links;
 mod source_walk;
 mod threads;
+mod unsaved_files;
 
 use std::path::PathBuf;
 
@@ -38,6 +40,8 @@ use url::Url;
 
 pub use self::draft_selection::{DraftLanguage, DraftSelection, GivenDraft};
 use self::session::LintSession;
+pub use self::source_walk::is_site_source;
+pub use self::unsaved_files::UnsavedFiles;
 
 /// The site's address where neither `--url` nor a config names it. No link can name this host by accident.
 pub const NO_SITE: &str = "https://draft.invalid/";
@@ -63,6 +67,8 @@ pub struct LintOptions {
     pub cache: Option<PathBuf>,
     /// Ends the run early, with an error. Files may then have some of their edits.
     pub stop: StopFlag,
+    /// The texts that count in place of those on the disk.
+    pub unsaved: UnsavedFiles,
 }
 
 pub struct LintResult {

@@ -26,6 +26,7 @@ use url::Url;
 
 use super::draft::Draft;
 use super::moved_targets::{MovedTargets, OfflineFacts, lost_pages, upcoming_pages};
+use super::source_walk::sources_root;
 use super::{NO_SITE, generator_config, slipped_links};
 use crate::addresses::configured_redirect;
 use crate::error::Explanation;
@@ -114,12 +115,7 @@ impl<'c> OfflineSite<'c> {
     pub(super) fn open(config: &'c Config) -> Result<Self> {
         let mut inventory = SiteInventory::read(config)?;
         let mut routes = inventory.as_mut().map(|inventory| std::mem::take(&mut inventory.routes)).unwrap_or_default();
-        let root = match &config.cms {
-            Some(CmsConfig::Files(settings)) => Some(config.path(&settings.root)),
-            // sitemend's own clone is no place to write drafts. The config may lie in the author's checkout.
-            Some(CmsConfig::Git(settings)) if config.path(".git").exists() => Some(config.path(&settings.root)),
-            _ => None,
-        };
+        let root = sources_root(config);
         let sources = root.map(|root| (FileStore::at(root.components().collect(), config.url().clone()), root));
         let addresses = sources.as_ref().map(|(files, _)| files.addresses()).transpose()?.unwrap_or_default();
         routes.append(&mut upcoming_pages(&addresses, &routes));

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sitemend_audit::LinkVerdict;
 use sitemend_config::idle_settings::{self, RunExtent};
@@ -20,6 +20,7 @@ use url::Url;
 
 use super::draft::Draft;
 use super::draft_selection::{DraftFile, DraftSelection, from_working_folder, project_folder};
+use super::former_state::FormerState;
 use super::git_memory::GitMemory;
 use super::inbound_links::InboundLinks;
 use super::link_judge::LinkJudge;
@@ -27,6 +28,7 @@ use super::linter::Linter;
 use super::offline_site::OfflineSite;
 use super::source_links::SourceLinks;
 use super::threads::{block_on, in_parallel};
+use super::unsaved_files::UnsavedFiles;
 use super::{DraftChange, FixMode, LintOptions, LintResult, navigation_links, source_walk};
 
 /// An edit to one file, such as a table of contents, may publish the page that a link in another should lead to.
@@ -42,7 +44,8 @@ pub(super) struct LintSession<'c> {
     /// Whether the run is about what has changed, so that the older defects of other files are left out.
     is_of_changes: bool,
     follows_changes: bool,
-    drafts: Vec<Draft>,
+    pub drafts: Vec<Draft>,
+    unsaved: UnsavedFiles,
     answers: FxHashMap<Url, LinkVerdict>,
     failures: Vec<anyhow::Error>,
     notices: BTreeSet<String>,
@@ -69,7 +72,7 @@ impl<'c> LintSession<'c> {
         let is_writing = options.fix == FixMode::Apply && !selection.has_stdin();
         let folder = git.checkout.as_ref().filter(|_| is_writing).and_then(|top| File::open(top.join(".git")).ok());
         let _checkout_lock = folder.filter(|folder| folder.lock().is_ok());
-        let projects = Arc::<Projects>::default();
+        let (projects, unsaved) = (options.unsaved.projects(), options.unsaved.clone());
 
         let changes = options.changed_since.as_deref().map(|commit| git.compare_with(commit)).transpose()?;
         let named = match changes {
@@ -83,7 +86,7 @@ impl<'c> LintSession<'c> {
             None => vec![project_folder(&projects, site.root())],
         };
         let (mut drafts, mut failures) = (Vec::new(), Vec::new());
-        for draft in selection.read(&selection.list(&named, &projects)?, &site, &projects) {
+        for draft in selection.read(&selection.list(&named, &projects)?, &site, &projects, &unsaved) {
             match draft {
                 Ok(draft) => drafts.push(draft),
                 Err(why) => failures.push(why),
@@ -99,7 +102,7 @@ impl<'c> LintSession<'c> {
             let others: Vec<_> =
                 others.iter().map(|file| Ok(DraftFile::bystander(from_working_folder(file)))).collect();
             // That a file which nobody named cannot be read is one of its older defects.
-            drafts.extend(selection.read(&others, &site, &projects).into_iter().flatten());
+            drafts.extend(selection.read(&others, &site, &projects, &unsaved).into_iter().flatten());
         }
         drafts.iter_mut().for_each(|draft| draft.page.stop = Some(options.stop.clone()));
         site.add_draft_routes(&drafts)?;
@@ -114,6 +117,7 @@ impl<'c> LintSession<'c> {
             is_of_changes,
             follows_changes,
             drafts,
+            unsaved,
             answers,
             failures,
             notices,
@@ -121,9 +125,46 @@ impl<'c> LintSession<'c> {
         })
     }
 
-    fn linter(&self) -> Linter<'_> {
+    /// Opens a session that judges only the links which a planned change would break in `files`. `after` holds the
+    /// files that it changes, as they will be.
+    pub(super) fn of_planned_change(
+        config: &'c Config,
+        has_config: bool,
+        files: Vec<PathBuf>,
+        before: FormerState,
+        after: UnsavedFiles,
+    ) -> Result<Self> {
+        let mut site = if has_config { OfflineSite::open(config)? } else { OfflineSite::unknown(config) };
+        let selection = DraftSelection { paths: Vec::new(), stdin: None, url: None, language: None, stdin_name: None };
+        let (projects, files) = (after.projects(), Vec::from_iter(files.into_iter().map(DraftFile::bystander).map(Ok)));
+        let drafts = Vec::from_iter(selection.read(&files, &site, &projects, &after).into_iter().flatten());
+        site.add_draft_routes(&drafts)?;
+        let (answers, failures, notices) = Default::default();
+        Ok(Self {
+            config,
+            rules: rule_files::load(config)?,
+            site,
+            projects,
+            git: GitMemory::of_planned(before),
+            is_of_changes: true,
+            follows_changes: true,
+            drafts,
+            unsaved: after,
+            answers,
+            failures,
+            notices,
+            _checkout_lock: None,
+        })
+    }
+
+    pub(super) fn linter(&self) -> Linter<'_> {
         let sources = SourceLinks::new(&self.projects, &self.git, &self.drafts, self.follows_changes);
         Linter { rules: &self.rules, judge: LinkJudge { site: &self.site, sources, answers: &self.answers } }
+    }
+
+    /// Returns why the session has no draft.
+    pub(super) fn into_failure(mut self) -> anyhow::Error {
+        self.failures.pop().unwrap_or_else(|| anyhow!("there is nothing to check"))
     }
 
     pub(super) fn ask_other_hosts(&mut self, cache: Option<&Path>) -> Result<()> {
@@ -214,7 +255,7 @@ impl<'c> LintSession<'c> {
 
     /// A project caches its answers, so edited drafts need a new one.
     fn reopen_projects(&mut self) {
-        self.projects = Arc::default();
+        self.projects = self.unsaved.projects();
         for draft in &self.drafts {
             if let Some(file) = &draft.named_path {
                 self.projects.files().assume(file, Some(draft.page.source.as_str().into()));

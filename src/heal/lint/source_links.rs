@@ -67,6 +67,8 @@ pub(super) struct BrokenLink {
     pub missing_id: Option<(PathBuf, String)>,
     /// What to write instead, where that is proven.
     pub correction: Option<String>,
+    /// What might be written instead.
+    pub guess: Option<String>,
     pub hint: Option<String>,
     /// Whether it worked before the changes.
     pub is_newly_broken: bool,
@@ -147,7 +149,7 @@ impl<'a> SourceLinks<'a> {
         }
         let agrees = |other: &SourceVerdict| matches!(other, SourceVerdict::Dead(other) if other.correction == broken.correction);
         if !verdicts.iter().all(agrees) {
-            broken.correction = None;
+            (broken.correction, broken.guess) = (None, None);
             broken.hint = Some("several pages include this file, and the link must suit them all".into());
         }
         SourceVerdict::Dead(broken)
@@ -350,6 +352,14 @@ impl<'a> SourceLinks<'a> {
     }
 
     fn likely_id(&self, file: &Path, missing: &str, text: &str) -> Option<LikelyId> {
+        let renamed = self.git.before_changes().renamed_id.as_ref();
+        if let Some(renamed) = renamed.filter(|renamed| renamed.file == file && renamed.old == missing) {
+            return Some(LikelyId {
+                id: renamed.new.clone(),
+                evidence: "the heading was renamed".into(),
+                is_proven: true,
+            });
+        }
         let open = || {
             let project = self.projects.of(file);
             let present = self.projects.files().text(file).and_then(|text| project.parse(file, text.to_string()));
@@ -392,15 +402,25 @@ fn get_or_make<T>(map: &LazyMap<T>, key: &Path, make: impl FnOnce() -> T) -> Arc
 
 impl BrokenLink {
     fn new(name: String, reason: &str, is_newly_broken: bool) -> Box<Self> {
-        let (address, missing_id, correction, hint) = Default::default();
+        let (address, missing_id, correction, guess, hint) = Default::default();
         let reason = reason.into();
-        Box::new(Self { name, reason, address, names_source: false, missing_id, correction, hint, is_newly_broken })
+        Box::new(Self {
+            name,
+            reason,
+            address,
+            names_source: false,
+            missing_id,
+            correction,
+            guess,
+            hint,
+            is_newly_broken,
+        })
     }
 
     /// Makes the new spelling the link's correction if it is proven, and else only a hint.
     fn offer(&mut self, new: Option<String>, evidence: &str, is_proven: bool) {
         let Some(new) = new else { return };
         self.hint = Some(if is_proven { evidence.into() } else { format!("did you mean {new}? ({evidence})") });
-        self.correction = is_proven.then_some(new);
+        (self.correction, self.guess) = if is_proven { (Some(new), None) } else { (None, Some(new)) };
     }
 }

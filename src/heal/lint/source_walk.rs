@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use ignore::WalkBuilder;
+use sitemend_config::Config;
+use sitemend_config::cms::CmsConfig;
 use sitemend_stores::files::SourceFormat;
 use sitemend_stores::files::generators::{Projects, paths};
 
@@ -42,4 +44,34 @@ fn holds_sources(folder: &Path, projects: &Projects) -> bool {
     let layout = project.layout();
     let is_listed = project.kind.non_source_folders.iter().any(|name| layout.root.join(name) == folder);
     !is_listed && layout.output.as_deref() != Some(folder)
+}
+
+/// Whether the file is one that a site is made from: a generator reads it, or it is under the config's `root`. Where
+/// there is neither, it is any file that `lint` would read in the working directory.
+pub fn is_site_source(config: &Config, file: &Path) -> bool {
+    let (file, projects) = (paths::absolute(file), Projects::default());
+    if !file.is_file() || SourceFormat::of(&file).and_then(SourceFormat::syntax).is_none() {
+        return false;
+    }
+    if !projects.of(&file).is_plain() {
+        return true;
+    }
+    let top = match sources_root(config) {
+        Some(root) => paths::absolute(&root),
+        None if projects.around(paths::folder_of(&file)).is_some() => return false,
+        None => paths::absolute(Path::new(".")),
+    };
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let mut below_top = file.ancestors().take_while(|path| *path != top);
+    file.starts_with(&top) && below_top.all(|path| !is_hidden(path) && (path == file || holds_sources(path, &projects)))
+}
+
+/// Returns the folder of the site's sources, if the config names one that is at hand.
+pub(super) fn sources_root(config: &Config) -> Option<PathBuf> {
+    match &config.cms {
+        Some(CmsConfig::Files(settings)) => Some(config.path(&settings.root)),
+        // sitemend's own clone is no place to write drafts. The config may lie in the author's checkout.
+        Some(CmsConfig::Git(settings)) if config.path(".git").exists() => Some(config.path(&settings.root)),
+        _ => None,
+    }
 }

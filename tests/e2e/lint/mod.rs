@@ -1,5 +1,6 @@
 //! The publish gate, as an author and a hook use it.
 
+mod editors;
 mod external;
 mod links;
 mod moves;
