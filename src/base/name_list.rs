@@ -44,7 +44,10 @@ impl NameList {
 
 impl<'n> FromIterator<&'n str> for NameList {
     fn from_iter<I: IntoIterator<Item = &'n str>>(names: I) -> Self {
-        let mut names: Vec<&str> = names.into_iter().collect();
+        let given = names.into_iter();
+        // A vector that grows leaves its earlier copies behind, and room that is never used costs nothing.
+        let mut names = Vec::with_capacity(given.size_hint().1.unwrap_or_default());
+        names.extend(given);
         names.sort_unstable();
         names.dedup();
         let (mut ends, mut end) = (Vec::with_capacity(names.len()), 0);

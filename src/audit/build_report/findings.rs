@@ -12,11 +12,12 @@ use sitemend_rules::{RuleSet, Slug};
 
 use super::link_occurrence::LinkOccurrence;
 use crate::crawl_state::CrawlState;
+use crate::page_result::packed_strings::PackedStrings;
 
 /// The page that something was found on.
 struct FindingPage {
     /// The name that the finding is filed under.
-    name: Box<str>,
+    name: String,
     /// The page's own address, if it is a variant of the page with that name.
     variant: Option<Arc<str>>,
     rendered: bool,
@@ -25,23 +26,28 @@ struct FindingPage {
 /// Drops the graph before it makes the findings: with one on every page, they are the two largest things in memory.
 pub(super) fn build_findings(state: &mut CrawlState, link_faults: &[(Slug, Vec<LinkOccurrence>)]) -> Vec<Finding> {
     let (graph, occurrences) = (take(&mut state.graph), take(&mut state.findings.occurrences));
-    let page_of = |id: UrlId, rendered: bool| {
-        let (node, canonical) = (&graph[id], state.findings.variants.get(&id));
-        FindingPage {
-            name: canonical.map_or(node.name(), String::as_str).into(),
-            variant: canonical.map(|_| node.address.clone()),
-            rendered: rendered || matches!(node.state, UrlState::Failing { rendered: true, .. }),
-        }
+    let canonical_names = &state.findings.variants;
+    let variant_addresses: FxHashMap<UrlId, Arc<str>> =
+        canonical_names.keys().map(|id| (*id, graph[*id].address.clone())).collect();
+    let failing_as_rendered: FxHashSet<UrlId> =
+        graph.ids_where(|node| matches!(node.state, UrlState::Failing { rendered: true, .. })).collect();
+    let page_of = |id: UrlId, own_name: &str, rendered: bool| FindingPage {
+        name: canonical_names.get(&id).map_or(own_name, String::as_str).into(),
+        variant: variant_addresses.get(&id).cloned(),
+        rendered: rendered || failing_as_rendered.contains(&id),
     };
-    let found: Vec<_> = (occurrences.into_iter())
-        .map(|(key, occurrences)| (page_of(key.0, state.findings.script_made.contains(&key)), key.1, occurrences))
-        .collect();
+    let mut found = Vec::with_capacity(occurrences.len());
+    for (key, occurrences) in occurrences {
+        found.push((
+            page_of(key.0, graph[key.0].name(), state.findings.script_made.contains(&key)),
+            key.1,
+            occurrences,
+        ));
+    }
     let links_by_page = || {
         link_faults.iter().flat_map(|(rule, all)| all.chunk_by(|one, other| one.page == other.page).zip(repeat(rule)))
     };
-    let linking_pages: Vec<FindingPage> = links_by_page()
-        .map(|(links, _)| page_of(links[0].page, links.iter().any(|link| link.position.rendered)))
-        .collect();
+    let linking_pages: PackedStrings = links_by_page().map(|(links, _)| graph[links[0].page].name()).collect();
     drop(graph);
 
     let rules = &state.context.rules;
@@ -54,13 +60,14 @@ pub(super) fn build_findings(state: &mut CrawlState, link_faults: &[(Slug, Vec<L
     }
     // Pages whose faulty links are the same share one list of occurrences.
     let mut first_alike: FxHashMap<Vec<_>, usize> = FxHashMap::default();
-    for (page, (links, rule)) in linking_pages.into_iter().zip(links_by_page()) {
+    for (name, (links, rule)) in linking_pages.iter().zip(links_by_page()) {
+        let page = page_of(links[0].page, name, links.iter().any(|link| link.position.rendered));
         let identity: Vec<_> = links.iter().map(LinkOccurrence::identity).collect();
         let occurrences = || links.iter().map(LinkOccurrence::occurrence).collect();
         if page.variant.is_some() {
             variants.push((page, rule.clone(), occurrences()));
         } else if let Some(&first) = first_alike.get(&identity) {
-            findings.push(Finding { page: page.name.into(), rendered: page.rendered, ..findings[first].clone() });
+            findings.push(Finding { page: page.name, rendered: page.rendered, ..findings[first].clone() });
         } else if let Some(finding) = finding(rules, &page.name, rule, occurrences(), page.rendered) {
             first_alike.insert(identity, findings.len());
             findings.push(finding);
@@ -80,11 +87,11 @@ fn add_variants(rules: &RuleSet, findings: &mut Vec<Finding>, mut variants: Vec<
     variants.sort_by(|one, other| one.0.variant.cmp(&other.0.variant));
     let mut merged: BTreeMap<(String, Slug), (Vec<Occurrence>, bool)> = BTreeMap::new();
     for (page, rule, mut occurrences) in variants {
-        let (kept, rendered) = merged.entry((page.name.into(), rule)).or_insert_with_key(|(name, rule)| match findings
-            .binary_search_by(|own| (&own.page, &own.rule).cmp(&(name, rule)))
-        {
-            Ok(own) => (take(findings[own].occurrences_mut()), findings[own].rendered),
-            Err(_) => (Vec::new(), false),
+        let (kept, rendered) = merged.entry((page.name, rule)).or_insert_with_key(|(name, rule)| {
+            match findings.binary_search_by(|own| (&own.page, &own.rule).cmp(&(name, rule))) {
+                Ok(own) => (take(findings[own].occurrences_mut()), findings[own].rendered),
+                Err(_) => (Vec::new(), false),
+            }
         });
         let known: FxHashSet<&str> = kept.iter().map(|kept| key_across_variants(&kept.key)).collect();
         occurrences.retain(|occurrence| !known.contains(key_across_variants(&occurrence.key)));

@@ -59,8 +59,9 @@ pub(crate) fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlI
     let living = state.graph.iter().filter(|(id, _)| state.graph.final_state(*id).is_alive());
     let living_pages = living.filter(|(_, node)| context.is_own(node)).map(|(_, node)| node.name()).collect();
     let is_proof = |id| state.graph.final_state(id).is_alive() && !state.embedded_files.doubts(id);
-    let living_targets =
-        state.graph.iter().filter(|(id, _)| is_proof(*id)).map(|(_, node)| fingerprint_of(&node.address)).collect();
+    let mut living_targets = Vec::with_capacity(state.graph.address_count());
+    living_targets
+        .extend(state.graph.iter().filter(|(id, _)| is_proof(*id)).map(|(_, node)| fingerprint_of(&node.address)));
     let findings = build_findings(&mut state, &link_faults);
 
     let (root, given) = (context.crawler.scope.root(), context.config.url());
@@ -73,7 +74,7 @@ pub(crate) fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlI
         coverage,
         living_pages,
         sitemap_pages: state.sitemap_pages,
-        living_targets,
+        living_targets: living_targets.into_iter().collect(),
         failing_targets: other_hosts.targets,
         published: state.findings.published,
         census,
