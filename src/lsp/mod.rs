@@ -47,7 +47,7 @@ pub(crate) fn serve(load_settings: LoadSettings) -> Result<bool> {
     let (sender, messages) = sync_channel(64);
     std::thread::spawn(move || {
         let mut input = io::stdin().lock();
-        std::iter::from_fn(|| transport::read(&mut input)).try_for_each(|message| sender.send(message)).ok()
+        std::iter::from_fn(|| transport::read(&mut input)).try_for_each(|message| sender.send(message).ok())
     });
     let (documents, unchecked, is_initialized, is_shut_down, shown_failure) = Default::default();
     let mut server =
