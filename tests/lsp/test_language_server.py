@@ -169,6 +169,12 @@ async def test_renaming_a_heading_mends_every_link_to_it_and_no_older_fault(edit
     }
 
 
+async def test_a_file_that_was_never_saved_gets_its_edits_too(editor: Editor) -> None:
+    name = "docs/new.md"
+    await editor.open(name, "Setext\r\n===\r\n\r\n[Up](#setext)\r\n")
+    assert await editor.rename_heading(name, "Set", "New") == {name: "New\r\n===\r\n\r\n[Up](#new)\r\n"}
+
+
 @pytest.mark.parametrize(("words", "new", "reason"), [("## Hot", "Time", "same words"), ("[Home", "A", "a heading")])
 async def test_a_rename_that_cannot_be_right_is_refused(editor: Editor, words: str, new: str, reason: str) -> None:
     await editor.open("docs/guide/brewing.md")

@@ -19,6 +19,10 @@ impl UnsavedFiles {
         self.0.insert(file, None);
     }
 
+    pub(super) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.iter().filter(|(_, text)| text.is_some()).map(|(path, _)| path)
+    }
+
     pub(super) fn text(&self, file: &Path) -> Option<&str> {
         self.0.get(file)?.as_deref()
     }

@@ -99,6 +99,8 @@ impl EditedProject {
         after: UnsavedFiles,
     ) -> Result<PlannedEdits> {
         let mut files = Vec::from_iter(source_walk::drafts_in(&top_of(near, projects), projects).into_iter().flatten());
+        // A new file may not be on the disk yet.
+        files.extend(self.unsaved.paths().filter(|path| !path.exists()).cloned());
         let moves = Vec::from_iter(before.files().filter_map(|file| Some((file.path.clone(), file.now.clone()?))));
         let (new_paths, old_paths): (FxHashMap<_, _>, FxHashMap<_, _>) =
             moves.iter().map(|(old, new)| ((old, new), (new, old))).unzip();
