@@ -321,20 +321,25 @@ impl ReportPrinter<'_> {
     pub(super) fn print_aside_if_failing(&self, report: Report) -> Result<bool> {
         let (report, exit) = self.apply_thresholds(report);
         if exit != Exit::Clean {
-            self.print_aside(report)?;
+            self.write_aside(&report)?;
         }
         Ok(exit != Exit::Clean)
     }
 
     /// Prints to `--output`, or else to stderr, for a command whose stdout holds something else.
     pub(super) fn print_aside(&self, report: Report) -> Result<Exit> {
-        if self.options.output.is_some() {
-            return self.print(report);
-        }
         let (report, exit) = self.apply_thresholds(report);
-        let _ = report::write(&report, self.options.format(), &mut anstream::stderr().lock());
-        self.append_summary(&report)?;
+        self.write_aside(&report)?;
         Ok(exit)
+    }
+
+    fn write_aside(&self, report: &Report) -> Result<()> {
+        if self.options.output.is_some() {
+            self.options.write(|out| report::write(report, self.options.format(), out))?;
+        } else {
+            let _ = report::write(report, self.options.format(), &mut anstream::stderr().lock());
+        }
+        self.append_summary(report)
     }
 
     fn append_summary(&self, report: &Report) -> Result<()> {

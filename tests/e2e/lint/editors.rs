@@ -1,10 +1,10 @@
 //! `lint --hook` for coding agents, and the language server.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::{Value, json};
 
+use super::piped;
 use crate::support::command::Project;
 use crate::support::in_repository;
 
@@ -19,10 +19,7 @@ fn site() -> Project {
 
 /// Returns the exit code and stderr.
 fn lint(project: &Project, flag: &str, stdin: &str) -> (i32, String) {
-    let mut command = project.command(&["lint", flag]);
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(stdin.as_bytes()).unwrap();
-    let output = child.wait_with_output().unwrap();
+    let output = piped(project, &["lint", flag], stdin.as_bytes());
     assert_eq!(String::from_utf8_lossy(&output.stdout), "");
     (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
 }
@@ -56,6 +53,18 @@ fn the_hook_is_silent_for_a_sound_page_and_for_what_is_not_the_site_s() {
     for event in files.map(|file| edit_of(&project, file)).into_iter().chain(others) {
         assert_eq!(lint(&project, "--hook", &event.to_string()), (0, String::new()), "{event}");
     }
+}
+
+#[test]
+fn the_hook_shows_a_new_finding_that_is_like_one_in_the_baseline() {
+    let project = site();
+    project.write("docs/faulty.md", "[Old](gone.md)\n");
+    project.run(&["lint", "docs/faulty.md", "--output", "known.json"]).exits(1);
+    project.write("docs/faulty.md", "[Old](gone.md)\n\n[New](gone.md)\n");
+    let event = edit_of(&project, "docs/faulty.md").to_string();
+    let ran = piped(&project, &["lint", "--hook", "--baseline", "known.json"], event.as_bytes());
+    let said = String::from_utf8_lossy(&ran.stderr);
+    assert!(ran.status.code() == Some(2) && said.contains("[New]") && !said.contains("[Old]"), "{said}");
 }
 
 #[test]
