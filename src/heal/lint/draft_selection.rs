@@ -1,13 +1,12 @@
 //! Finds and reads the drafts that were named, and works out the address that each will have.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use rustc_hash::FxHashSet;
 use sitemend_base::error::UserError;
-use sitemend_page::{MAX_SOURCE_BYTES, Page, Syntax, charset};
+use sitemend_page::{Page, Syntax, charset};
 use sitemend_stores::files::generators::{Projects, paths};
 use sitemend_stores::files::{SourceFile, SourceFormat, checkout_of};
 use url::Url;
@@ -39,7 +38,7 @@ pub enum GivenDraft {
 pub struct DraftSelection {
     /// Files, folders, or `-`. With none, the project around the working directory is read.
     pub paths: Vec<PathBuf>,
-    /// What `-` holds, where that is not this process's stdin.
+    /// What `-` holds.
     pub stdin: Option<GivenDraft>,
     /// The address of one draft, or the one that several are under.
     pub url: Option<Url>,
@@ -147,17 +146,12 @@ impl DraftSelection {
     }
 
     fn read_stdin(&self, name: &Path, format: Option<SourceFormat>) -> Result<SourceFile> {
-        let mut piped = Vec::new();
-        let bytes = match &self.stdin {
-            Some(GivenDraft::Text(text)) => {
+        let bytes = match self.stdin.as_ref().context("no text was given for `-`")? {
+            GivenDraft::Text(text) => {
                 let format = format.unwrap_or_else(|| guess_format(text.trim_start_matches('\u{feff}')));
                 return Ok(SourceFile::from_text(name, format, text));
             }
-            Some(GivenDraft::Bytes(bytes)) => bytes,
-            None => {
-                std::io::stdin().take(MAX_SOURCE_BYTES as u64).read_to_end(&mut piped).context("cannot read stdin")?;
-                &piped
-            }
+            GivenDraft::Bytes(bytes) => bytes,
         };
         let format = format.unwrap_or_else(|| guess_format(&charset::decode_plain(bytes).text));
         Ok(SourceFile::decode(name, format, bytes)?)
