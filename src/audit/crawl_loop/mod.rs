@@ -108,8 +108,7 @@ impl CrawlLoop {
             self.state.mark_incomplete(INTERRUPTED.into());
         }
         // A crawl that ended early has not confirmed what workers told it, nor rendered all that needs it.
-        self.unrendered.retain(|id| self.state.read_pages.get(id).is_some_and(|page| !page.was_rendered));
-        self.state.queue_refetch(&self.unrendered)?;
+        self.state.queue_renders(self.unrendered)?;
         self.state.retract_provisional()?;
         Ok(self.state)
     }
@@ -144,7 +143,8 @@ impl CrawlLoop {
                 continue;
             }
             self.finish_link_tasks().await;
-            let has_queued_more = self.state.queue_renders(&self.visitor.analyzer.renderer.sampler)?
+            let unrendered = self.state.pages_to_render(&self.visitor.analyzer.renderer.sampler);
+            let has_queued_more = self.state.queue_renders(unrendered)?
                 || self.state.queue_rechecks()
                 || self.state.queue_other_uses()
                 || self.state.queue_samples()

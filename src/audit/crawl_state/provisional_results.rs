@@ -11,7 +11,7 @@ use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_browser::RenderSampler;
 use sitemend_crawl::frontier::SiteQueue;
 use sitemend_crawl::link_graph::anchors::names_an_element;
-use sitemend_crawl::link_graph::{LinkStatus, UrlId, UrlNode, UrlState};
+use sitemend_crawl::link_graph::{LinkStatus, UrlId, UrlState};
 use url::Url;
 
 use super::CrawlState;
@@ -47,14 +47,16 @@ impl CrawlState {
         if pages.is_empty() {
             return FxHashSet::default();
         }
-        let was_served = |node: &UrlNode| matches!(node.state, UrlState::Read(_) | UrlState::Failing { .. });
-        let ids = self.graph.ids_where(|node| was_served(node) && pages.contains(&fingerprint_of(&node.address)));
-        ids.filter(|id| self.read_pages.get(id).is_none_or(|page| !page.was_rendered)).collect()
+        self.graph.ids_where(|node| pages.contains(&fingerprint_of(&node.address))).collect()
     }
 
-    /// Queues the [`Self::pages_to_render`]. Returns false if there are none.
-    pub(crate) fn queue_renders(&mut self, sampler: &RenderSampler) -> Result<bool> {
-        let pages = self.pages_to_render(sampler);
+    /// Queues those of the [`Self::pages_to_render`] whose verdict is still the served page's. Returns false if there
+    /// are none.
+    pub(crate) fn queue_renders(&mut self, mut pages: FxHashSet<UrlId>) -> Result<bool> {
+        pages.retain(|id| {
+            matches!(self.graph[*id].state, UrlState::Read(_) | UrlState::Failing { .. })
+                && self.read_pages.get(id).is_none_or(|page| !page.was_rendered)
+        });
         let failing = pages.iter().filter(|id| matches!(self.graph[**id].state, UrlState::Failing { .. })).count();
         let has_queued = self.queue_refetch(&pages)?;
         (self.counts.pages, self.counts.reserved) = (self.counts.pages - failing, self.counts.reserved + failing);
