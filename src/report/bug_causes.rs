@@ -60,3 +60,21 @@ pub fn count<'b>(
     });
     causes
 }
+
+/// The headline numbers, which every command, page and message takes from here.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+pub struct ThingsToFix {
+    pub total: usize,
+    /// Those that are blocked or in review on some page.
+    pub need_decision: usize,
+}
+
+/// Counts the open causes. One whose bugs have several statuses counts once.
+pub fn things_to_fix(causes: &[CauseCount]) -> ThingsToFix {
+    let mut needs_decision = FxHashMap::<(&str, &str), bool>::default();
+    for one in causes.iter().filter(|one| one.status.is_open()) {
+        *needs_decision.entry((&one.rule, &one.cause)).or_default() |=
+            matches!(one.status, BugStatus::Blocked | BugStatus::Review);
+    }
+    ThingsToFix { total: needs_decision.len(), need_decision: needs_decision.values().filter(|needs| **needs).count() }
+}
