@@ -61,7 +61,7 @@ pub(super) async fn run(
         None if args.interactive => bail!("-i got no answers, so nothing was accepted"),
         None => None,
     };
-    let request = HealRequest { dry_run: args.dry_run, limit: args.limit, ..HealRequest::default() };
+    let request = HealRequest { dry_run: args.dry_run, limit: args.limit, ..sitemend_mcp::heal_request() };
     let (site, stop) = (context.site(config).await?, context.on_interrupt()?);
     let accepted = match decisions {
         Some(decisions) => candidates::carry_out(&site, ledger, &decisions, request, stop.clone()).await,

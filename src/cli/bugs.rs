@@ -205,7 +205,7 @@ pub(super) async fn run(Args { action, full, filters }: Args, context: &LedgerCo
                 Some(to) => ManualOverride::Retarget(parse_target(&config, &to, "--to", true).await?),
                 None => ManualOverride::Unlink,
             };
-            let request = HealRequest { dry_run: fix.dry_run, limit: fix.limit, ..HealRequest::default() };
+            let request = HealRequest { dry_run: fix.dry_run, limit: fix.limit, ..sitemend_mcp::heal_request() };
             let (site, stop) = (context.site(config).await?, context.on_interrupt()?);
             let fixed = manual_actions::fix(&site, &ledger, filter, remedy, request, stop.clone()).await;
             return Ok(print_run(fixed, options)?.unless_interrupted(&stop));

@@ -57,7 +57,7 @@ pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit>
     let site = context.site(args.crawl.apply(context.options.config()?)?).await?;
     let (ledger, stop) = (context.ledger(&site.config)?, context.on_interrupt()?);
     let ids = args.ids.iter().filter_map(|one| if let BugOrFolder::Bug(id) = one { Some(*id) } else { None }).collect();
-    let request = HealRequest { ids, dry_run: args.dry_run, limit: args.limit, ..HealRequest::default() };
+    let request = HealRequest { ids, dry_run: args.dry_run, limit: args.limit, ..sitemend_mcp::heal_request() };
     Ok(print_run(heal(&site, &ledger, &request, stop.clone()).await, context.options)?.unless_interrupted(&stop))
 }
 

@@ -1,16 +1,23 @@
 //! What differs between a command that runs in its own process and one that runs inside the daemon.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 use sitemend_audit::Site;
 use sitemend_base::error::UserError;
 use sitemend_config::Config;
+use sitemend_crawl::HostLimiters;
 use sitemend_daemon::WatchedSite;
+use sitemend_heal::sweep::{self, SweepKind};
 use sitemend_ledger::Ledger;
+use sitemend_rules::findings::Report;
 use tokio_util::sync::CancellationToken;
 
 use super::{GlobalOptions, services};
+
+/// `sitemend mcp` runs many commands in one process, and they keep to the site's rate together.
+static LIMITERS: LazyLock<HostLimiters> = LazyLock::new(HostLimiters::default);
 
 pub(super) struct LedgerContext<'a> {
     pub options: &'a GlobalOptions,
@@ -47,11 +54,33 @@ impl LedgerContext<'_> {
             Some((watched, _)) if pace(&config) == pace(&watched.config()) => {
                 Site::open_with_limiters(config, services(), &watched.setup().limiters).await
             }
-            _ => Site::open(config, services()).await,
+            Some(_) => Site::open(config, services()).await,
+            None => Site::open_with_limiters(config, services(), &LIMITERS).await,
         }
     }
 
+    /// Sweeps. Without a daemon, nothing else would drop old runs and notes, so it does that too.
+    pub(super) async fn sweep(
+        &self,
+        site: &Site,
+        ledger: &Ledger,
+        kind: &SweepKind,
+        stop: &CancellationToken,
+    ) -> Result<Report> {
+        if let Some((watched, _)) = self.daemon {
+            return watched.sweep(site, kind, stop.clone()).await;
+        }
+        let mut swept = sweep::run(site, ledger, kind, stop.clone()).await;
+        if !stop.is_cancelled()
+            && let Err(error) = ledger.prune(Timestamp::now() - site.config.daemon.keep.0)
+            && let Ok(report) = &mut swept
+        {
+            report.notices.push(format!("Could not drop old runs and notes: {error:#}."));
+        }
+        swept
+    }
+
     pub(super) fn on_interrupt(&self) -> Result<CancellationToken> {
-        self.daemon.as_ref().map_or_else(super::on_interrupt, |(_, stop)| Ok(stop.clone()))
+        self.daemon.as_ref().map_or_else(|| self.options.on_interrupt(), |(_, stop)| Ok(stop.clone()))
     }
 }

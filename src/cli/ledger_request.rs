@@ -13,7 +13,9 @@ use sitemend_daemon::command_socket::{self, CommandRequest};
 use tokio_util::sync::CancellationToken;
 
 use super::ledger_context::LedgerContext;
-use super::{Exit, GlobalOptions, bugs, changes, export, heal, proposals, redirects, replace, sweep, tokens, undo};
+use super::{
+    Exit, GlobalOptions, bugs, changes, export, heal, mcp_call, proposals, redirects, replace, sweep, tokens, undo,
+};
 
 #[derive(clap::Subcommand, Deserialize, Serialize)]
 pub(super) enum LedgerCommand {
@@ -39,6 +41,8 @@ pub(super) enum LedgerCommand {
     // `CliCommand` declares this one, so that the help lists it beside `import`.
     #[command(skip)]
     Export,
+    #[command(skip)]
+    McpCall(mcp_call::Args),
 }
 
 #[derive(Deserialize, Serialize)]
@@ -99,7 +103,7 @@ impl LedgerCommand {
             args.fail.summary = args.fail.summary.take().map(absolute).transpose()?;
         }
         let request = LedgerRequest { command: self, options: sent };
-        let (result, output) = command_socket::send(daemon, &request, super::on_interrupt()?).await?;
+        let (result, output) = command_socket::send(daemon, &request, options.on_interrupt()?).await?;
         if result.is_ok() || !output.is_empty() {
             options.write_bytes(&output)?;
         }
@@ -124,6 +128,7 @@ impl LedgerCommand {
             Self::Proposals(args) => proposals::run(args, context).await,
             Self::Tokens(args) => tokens::run(args, context.options),
             Self::Export => export::run(context),
+            Self::McpCall(args) => Box::pin(mcp_call::run(args, context)).await,
         }
     }
 }

@@ -19,6 +19,8 @@ mod ledger_context;
 mod ledger_request;
 mod lint;
 mod log;
+mod mcp;
+mod mcp_call;
 mod options;
 mod output_format;
 mod proposals;
@@ -81,6 +83,8 @@ enum CliCommand {
         #[arg(long, hide = true)]
         stdio: bool,
     },
+    /// Give an agent narrow tools to read and repair the site, as an MCP server on stdin and stdout
+    Mcp(mcp::Args),
     /// List, explain, write and test rules
     Rules(rules::Args),
     /// Fetch, render and lint pages for another machine's sweep
@@ -158,7 +162,9 @@ pub(crate) fn main() -> ExitCode {
 async fn run(mut command: CliCommand, mut options: GlobalOptions) -> Result<Exit> {
     if let CliCommand::Ledger(command) = &mut command {
         command.move_folder_to(&mut options)?;
-    } else if options.built.is_some() && !matches!(command, CliCommand::Export | CliCommand::Import(_)) {
+    } else if options.built.is_some()
+        && !matches!(command, CliCommand::Export | CliCommand::Import(_) | CliCommand::Mcp(_))
+    {
         let help = "Leave it out. To check a folder once, run `sitemend audit DIR`.";
         bail!(UserError::new("--built is for the commands that use the ledger, such as `sweep` and `heal`", help));
     }
@@ -182,6 +188,7 @@ async fn run(mut command: CliCommand, mut options: GlobalOptions) -> Result<Exit
                 crate::lsp::serve(&|| lint::site(None, &options).map(|(config, own, _)| (config, own)))?;
             Ok(if was_shut_down { Exit::Clean } else { Exit::Findings })
         }
+        CliCommand::Mcp(args) => mcp::run(args, options).await,
         CliCommand::Rules(args) => rules::run(args, &options),
         CliCommand::Worker(args) => worker::run(args, &options).await,
         CliCommand::Doctor => doctor::run(&options).await,

@@ -19,6 +19,7 @@ use sitemend_report::ReportFormat;
 use sitemend_report::baseline::Baseline;
 use sitemend_report::redirects::RedirectServer;
 use sitemend_rules::findings::{Report, Severity};
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::Exit;
@@ -58,6 +59,10 @@ pub(super) struct GlobalOptions {
     #[arg(skip)]
     #[serde(skip)]
     pub captured: Option<RefCell<Vec<u8>>>,
+    /// What interrupts the command in place of Ctrl-C, where one process runs many.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub stop: Option<CancellationToken>,
 }
 
 /// Serialises a path as the system spells it, since serde's own form of a path must be UTF-8.
@@ -79,6 +84,10 @@ mod any_path {
 impl GlobalOptions {
     pub(super) fn config_path(&self) -> &Path {
         self.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))
+    }
+
+    pub(super) fn on_interrupt(&self) -> Result<CancellationToken> {
+        self.stop.clone().map_or_else(super::on_interrupt, Ok)
     }
 
     /// Loads the config, for a command that needs one.

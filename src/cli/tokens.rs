@@ -29,6 +29,9 @@ enum TokensSubcommand {
         /// Let it accept, approve, ignore and undo too [default: it only reads]
         #[arg(long)]
         deciding: bool,
+        /// Let it use the MCP tools that the config allows, and nothing else
+        #[arg(long, conflicts_with = "deciding")]
+        agent: bool,
     },
     /// Print a new token in place of one, which stops working at once
     Replace { name: String },
@@ -45,8 +48,12 @@ pub(super) fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
                 || json!({ "schema": SCHEMA_VERSION, "tokens": tokens.iter().map(to_json).collect::<Value>() });
             options.print(as_json, |out| write_list(&tokens, out))?;
         }
-        Some(TokensSubcommand::Add { name, deciding }) => {
-            let kind = if deciding { TokenKind::Deciding } else { TokenKind::ReadOnly };
+        Some(TokensSubcommand::Add { name, deciding, agent }) => {
+            let kind = match (deciding, agent) {
+                (true, _) => TokenKind::Deciding,
+                (_, true) => TokenKind::Agent,
+                _ => TokenKind::ReadOnly,
+            };
             print_new(site_tokens::add(&config, &name, kind)?, config.url().as_str(), options)?;
         }
         Some(TokensSubcommand::Replace { name }) => {
@@ -97,5 +104,6 @@ fn name_of(kind: TokenKind) -> &'static str {
     match kind {
         TokenKind::ReadOnly => "read-only",
         TokenKind::Deciding => "deciding",
+        TokenKind::Agent => "agent",
     }
 }

@@ -34,7 +34,8 @@ use sitemend_rules::settings::{RuleSettings, counter, freshness, selection, voca
 use url::Url;
 
 pub use self::sections::{
-    cms, crawl, daemon, fixer, heal, health, journey, notify, prevention, remap, render, schedule, selectors, workers,
+    cms, crawl, daemon, fixer, heal, health, journey, mcp, notify, prevention, remap, render, schedule, selectors,
+    workers,
 };
 
 /// The settings of one site.
@@ -83,6 +84,7 @@ pub struct Config {
     pub prevention: prevention::PreventionConfig,
     pub daemon: daemon::DaemonConfig,
     pub fixer: Option<fixer::FixerConfig>,
+    pub mcp: mcp::McpConfig,
     /// Commands that watch the site's own automation.
     pub health: Vec<health::HealthCommand>,
     pub notify: notify::NotifyConfig,

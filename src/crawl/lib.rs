@@ -131,6 +131,10 @@ impl Crawler {
         moved.with_robots().await
     }
 
+    pub fn limiters(&self) -> &HostLimiters {
+        &self.limiters
+    }
+
     /// Lists every page of a folder. A served site has no such list.
     pub fn folder_pages(&self) -> Option<Result<Vec<Url>>> {
         self.folder.as_ref().map(|folder| folder.pages())

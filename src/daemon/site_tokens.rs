@@ -27,6 +27,8 @@ const MAX_NAME_LENGTH: usize = 40;
 pub enum TokenKind {
     ReadOnly,
     Deciding,
+    /// It opens only the MCP route.
+    Agent,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

@@ -41,6 +41,17 @@ impl HealError {
         Self::Unavailable(format!("{cause:#}"))
     }
 
+    /// Words the error for a caller who has no bug to put it on.
+    pub(crate) fn reason(&self) -> String {
+        match self {
+            Self::Hold(why) | Self::Wait(why, _) => why.to_string(),
+            Self::Unavailable(why) => why.clone(),
+            Self::Unhealthy(why) => why.to_string(),
+            Self::Conflict => "someone else has changed the document. Read it again".into(),
+            Self::Fatal(error) => format!("{error:#}"),
+        }
+    }
+
     /// Fails if the error concerns the whole run, and not only one bug.
     pub(crate) fn ensure_run_can_continue(self) -> Result<()> {
         match self {

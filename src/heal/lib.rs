@@ -3,17 +3,20 @@
 //! - [`sweep`] audits the site and files bugs in the ledger. It never writes content.
 //! - [`heal`] sends each bug to a lane, which proposes a repair. Start in `healer/mod.rs`.
 //! - `write_gate` decides what may be written, writes it, checks it and rolls it back. Its docs have the state diagram.
-//! - [`undo`], [`replace`] and [`manual_actions`] carry out what a person asks for.
+//! - [`undo`], [`replace`] and [`manual_actions`] carry out what a person asks for, and [`agent`] what an agent may.
 //! - [`candidates`] puts a link's possible addresses to a person, and [`redirects`] turns known moves into a server's.
 //! - [`lint`] checks drafts before they are published, and [`prevention`] proposes such checks.
 //!
 //! Imports run one way: `healer` uses `lanes`, and both use `write_gate`, which knows no lane.
 
 mod addresses;
+pub mod agent;
+mod anchored_edit;
 mod archive;
 mod bug_page;
 pub mod candidates;
 pub mod configured_moves;
+mod confinement;
 mod document_change;
 mod error;
 mod generator_links;

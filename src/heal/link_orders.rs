@@ -59,6 +59,9 @@ impl LinkOrders {
 }
 
 fn describe(link: &str, order: &ManualOverride) -> String {
-    let what = if let ManualOverride::Retarget(new) = order { format!("link to {new}") } else { "unlink".into() };
-    format!("a person's order for {link}: {what}")
+    match order {
+        ManualOverride::Retarget(new) => format!("a person's order for {link}: link to {new}"),
+        ManualOverride::AgentRetarget(new) => format!("an agent's order for {link}: link to {new}"),
+        _ => format!("a person's order for {link}: unlink"),
+    }
 }

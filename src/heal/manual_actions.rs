@@ -17,6 +17,16 @@ use crate::results::HealReport;
 
 /// Ignores the occurrences that the filter chooses now. A bug closes once it has no other, and a new one reopens it.
 pub async fn ignore(ledger: &Ledger, filter: &BugFilter, reason: Option<&str>) -> Result<Vec<Bug>> {
+    ignore_as("a person", ledger, filter, reason).await
+}
+
+/// `who` is for the bug's notes.
+pub(crate) async fn ignore_as(
+    who: &str,
+    ledger: &Ledger,
+    filter: &BugFilter,
+    reason: Option<&str>,
+) -> Result<Vec<Bug>> {
     let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
     update_bugs(ledger, filter, |bug| {
         if !bug.status.is_open() || filter.statuses == [BugStatus::Ignored] {
@@ -35,9 +45,9 @@ pub async fn ignore(ledger: &Ledger, filter: &BugFilter, reason: Option<&str>) -
                 [only] => OccurrenceSummary::of(&bug.rule, &bug.occurrences[only], &filter.site).cause,
                 _ => count(chosen.len(), "occurrence"),
             };
-            bug.set_status(BugStatus::Todo, format!("a person ignored {}{reason}", shorten(&what, 400)));
+            bug.set_status(BugStatus::Todo, format!("{who} ignored {}{reason}", shorten(&what, 400)));
         } else {
-            bug.set_status(BugStatus::Ignored, format!("by a person{reason}"));
+            bug.set_status(BugStatus::Ignored, format!("by {who}{reason}"));
         }
         bug.halts_writes = false;
         true

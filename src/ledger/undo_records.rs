@@ -143,6 +143,12 @@ impl Ledger {
         self.scan(Table::Writes.key(&[])).filter(|write| write.as_ref().map_or(true, &wanted)).collect()
     }
 
+    /// Lists when each repair since that time was written, oldest first. One that was taken back still counts.
+    pub fn repairs_since(&self, since: Timestamp) -> Result<Vec<Timestamp>> {
+        let repairs = self.writes(|write| write.purpose == WritePurpose::Repair && write.at > since)?;
+        Ok(repairs.into_iter().map(|write| write.at).collect())
+    }
+
     /// Lists the repairs that were made and not taken back, oldest first.
     pub fn standing_repairs(&self) -> Result<Vec<WriteRecord>> {
         let mut made = self.writes(|write| write.state == WriteState::Made)?;

@@ -188,6 +188,11 @@ impl StoredDocument {
         Self { body: DocumentBody::Text(text), ..self.clone() }
     }
 
+    /// Whether the store says that only signed-in readers get all of it.
+    pub fn is_for_members(&self) -> bool {
+        self.untouchable.get("visibility").is_some_and(|visibility| visibility != "public")
+    }
+
     /// Returns the stored source of a single document. A set of files has no text of its own.
     pub fn text(&self) -> &str {
         match &self.body {

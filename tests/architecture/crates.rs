@@ -45,7 +45,9 @@ fn a_crate_imports_only_from_the_rows_above_it() {
 #[test]
 fn each_heavy_library_has_one_user() {
     let dependencies = dependencies();
-    for (library, user) in [("chromiumoxide", "browser"), ("async-nats", "workers"), ("sled", "ledger")] {
+    for (library, user) in
+        [("chromiumoxide", "browser"), ("async-nats", "workers"), ("sled", "ledger"), ("rmcp", "mcp")]
+    {
         // The binary's entries include those of the end-to-end tests.
         let users = dependencies.iter().filter(|(name, uses)| *name != "sitemend" && uses.contains(library));
         assert_eq!(Vec::from_iter(users.map(|(name, _)| name.clone())), [format!("sitemend-{user}")], "{library}");

@@ -9,6 +9,7 @@ pub(crate) mod ghost;
 pub(crate) mod host;
 pub(crate) mod ledger;
 pub(crate) mod manuals;
+pub(crate) mod mcp;
 pub(crate) mod nginx;
 pub(crate) mod server;
 pub(crate) mod terminal;

@@ -73,6 +73,14 @@ impl Site {
         Self::new(self.rules.clone(), config, self.services.clone(), None, limiters).await
     }
 
+    /// Opens the site again behind the same limiters, so that nothing is sent to another host, not even by a redirect.
+    pub async fn without_other_hosts(&self) -> Result<Self> {
+        let mut config = (*self.config).clone();
+        config.crawl.external = false;
+        let folder = config.served_folder();
+        Self::new(self.rules.clone(), config, self.services.clone(), folder.as_deref(), self.crawler.limiters()).await
+    }
+
     async fn new(
         rules: Arc<RuleSet>,
         config: Config,

@@ -9,7 +9,7 @@ use sitemend_base::settings::values::Period;
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct DaemonConfig {
-    /// The most repairs that it writes unasked in 24 hours. Default: 100.
+    /// The most repairs in 24 hours that it writes unasked, or that agents write. Default: 100.
     pub writes_per_day: usize,
     /// The pause between two runs of the healer while a backlog is left. Default: "30s".
     pub drain_every: Period,

@@ -9,6 +9,7 @@ pub mod fixer;
 pub mod heal;
 pub mod health;
 pub mod journey;
+pub mod mcp;
 pub mod notify;
 pub mod prevention;
 pub mod remap;

@@ -91,6 +91,20 @@ pub(crate) async fn for_deciders(
     run_as(caller, parts, body, next).await
 }
 
+/// Guards the MCP route. Its tools read stored text and send requests, so even this machine needs a token.
+pub(super) async fn for_agents(
+    State(state): State<Arc<ApiState>>,
+    request: Request,
+    next: Next,
+) -> ApiResult<Response> {
+    let (mut parts, body) = request.into_parts();
+    check_origin(&parts.headers)?;
+    let caller = identify_anyone(&state, &parts).await?.filter(|caller| caller.access != AccessLevel::Local);
+    parts.extensions.insert(caller.ok_or_else(|| missing_token(&state))?);
+    let body = read_body(body, sitemend_mcp::MAX_MESSAGE_BYTES).await?;
+    Ok(next.run(Request::from_parts(parts, body.into())).await)
+}
+
 async fn run_as(caller: Caller, mut parts: Parts, body: Body, next: Next) -> ApiResult<Response> {
     parts.extensions.insert(caller);
     let body = if parts.method == Method::POST { read_body(body, MAX_BODY_BYTES).await?.into() } else { body };
@@ -131,8 +145,17 @@ fn header_text<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
-/// Returns None for a request that has no good token and needs one.
+/// Identifies a caller who is no agent. With the other routes, an agent could approve its own diffs.
 async fn identify(state: &ApiState, request: &Parts) -> ApiResult<Option<Caller>> {
+    let caller = identify_anyone(state, request).await?;
+    if caller.as_ref().is_some_and(|caller| caller.access == AccessLevel::Agent) {
+        return Err(ApiError::new(StatusCode::FORBIDDEN, "an agent's token opens only its site's MCP route"));
+    }
+    Ok(caller)
+}
+
+/// Returns None for a request that has no good token and needs one.
+async fn identify_anyone(state: &ApiState, request: &Parts) -> ApiResult<Option<Caller>> {
     if has_bearer_token(&request.headers, &state.token.secret) {
         return Ok(Some(Caller::OWNER));
     }

@@ -185,7 +185,7 @@ pub(super) async fn fix_link(
         _ => return Err(ApiError::bad_request("give either `to` or `unlink`")),
     };
     let act = async move |request: SiteRequest| {
-        let (watched, heal) = (&request.site, HealRequest { dry_run: fix.dry_run, ..HealRequest::default() });
+        let (watched, heal) = (&request.site, HealRequest { dry_run: fix.dry_run, ..sitemend_mcp::heal_request() });
         let site = watched.recent_site().await.map_err(ApiError::conflict)?;
         let mut filter = BugFilter { target: Some(target), closed: true, ..BugFilter::default() };
         filter.candidates = Some(watched.index()?.matching(&filter).map(|row| row.id).collect());

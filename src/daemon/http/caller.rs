@@ -14,7 +14,7 @@ use crate::site_registry::SiteRegistry;
 use crate::site_tokens::{self, TokenKind};
 use crate::watched_site::WatchedSite;
 
-/// `owner`: the daemon's token. `local`: no token, from this machine. The other two are a site's own tokens.
+/// `owner`: the daemon's token. `local`: no token, from this machine. The others are a site's own tokens.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum AccessLevel {
@@ -22,6 +22,7 @@ pub(super) enum AccessLevel {
     Local,
     Deciding,
     ReadOnly,
+    Agent,
 }
 
 #[derive(Clone)]
@@ -54,6 +55,7 @@ impl Caller {
                         let access = match token.kind {
                             TokenKind::ReadOnly => AccessLevel::ReadOnly,
                             TokenKind::Deciding => AccessLevel::Deciding,
+                            TokenKind::Agent => AccessLevel::Agent,
                         };
                         return Ok(Some(Self { access, site: Some(site), token_name: Some(token.name) }));
                     }

@@ -223,7 +223,7 @@ pub(super) async fn accept_candidate(
         let accept = |offer| OfferDecision::new(offer, LinkChoice::Accept(shown.clone()));
         let decisions: Vec<_> = offers.iter().map(accept).collect();
         let site = watched.recent_site().await.map_err(ApiError::conflict)?;
-        let heal = HealRequest { dry_run, ..HealRequest::default() };
+        let heal = HealRequest { dry_run, ..sitemend_mcp::heal_request() };
         let accepted = candidates::carry_out(&site, &watched.ledger, &decisions, heal, watched.stop.clone()).await;
         finish_action(&request, "accept", false)?;
         Ok(Json(AcceptReportJson::of(&accepted.map_err(ApiError::conflict)?)))

@@ -15,6 +15,7 @@ mod decisions;
 mod error;
 mod extractors;
 mod filters;
+mod mcp;
 mod metrics;
 mod openapi;
 mod post_lint;
@@ -51,6 +52,7 @@ struct ApiRoutes {
     for_readers: OpenApiRouter<Arc<ApiState>>,
     for_deciders: OpenApiRouter<Arc<ApiState>>,
     for_cms: OpenApiRouter<Arc<ApiState>>,
+    for_agents: OpenApiRouter<Arc<ApiState>>,
 }
 
 fn api_routes() -> ApiRoutes {
@@ -88,6 +90,7 @@ fn api_routes() -> ApiRoutes {
             .routes(routes!(webhooks::check))
             .routes(routes!(webhooks::lint))
             .routes(routes!(post_lint::lint_post)),
+        for_agents: OpenApiRouter::default().routes(routes!(mcp::mcp)),
     }
 }
 
@@ -98,12 +101,13 @@ async fn on_blocking_thread(request: Request, next: Next) -> ApiResult<Response>
 }
 
 fn router(state: Arc<ApiState>) -> Router {
-    let ApiRoutes { for_anyone, for_readers, for_deciders, for_cms } = api_routes();
+    let ApiRoutes { for_anyone, for_readers, for_deciders, for_cms, for_agents } = api_routes();
     let guarded = for_anyone
         .route_layer(from_fn(access::for_anyone))
         .merge(for_readers.route_layer(from_fn_with_state(state.clone(), access::for_readers)))
         .merge(for_deciders.route_layer(from_fn_with_state(state.clone(), access::for_deciders)))
-        .merge(for_cms.route_layer(from_fn_with_state(state.clone(), access::for_cms)));
+        .merge(for_cms.route_layer(from_fn_with_state(state.clone(), access::for_cms)))
+        .merge(for_agents.route_layer(from_fn_with_state(state.clone(), access::for_agents)));
     Router::from(guarded)
         .fallback(async || ApiError::not_found("there is no such route").help(SEE_DESCRIPTION))
         .method_not_allowed_fallback(async || {

@@ -35,8 +35,8 @@ pub(super) async fn description() -> Json<&'static OpenApi> {
 }
 
 fn describe() -> OpenApi {
-    let ApiRoutes { for_anyone, for_readers, for_deciders, for_cms } = api_routes();
-    let routes = for_anyone.merge(for_readers).merge(for_deciders).merge(for_cms);
+    let ApiRoutes { for_anyone, for_readers, for_deciders, for_cms, for_agents } = api_routes();
+    let routes = for_anyone.merge(for_readers).merge(for_deciders).merge(for_cms).merge(for_agents);
     let mut api = ApiOverview::openapi().merge_from(routes.into_openapi());
     for (path, item) in &mut api.paths.paths {
         let mut in_path = PathParameters::into_params(|| None);
@@ -105,6 +105,7 @@ mod tests {
         post /api/sites/{site}/fix (site) [{"token":[]}]
         post /api/sites/{site}/lint (site url syntax fix) [{},{"token":[]},{"webhookSecret":[]}]
         post /api/sites/{site}/lint/post (site) [{},{"token":[]},{"webhookSecret":[]}]
+        post /api/sites/{site}/mcp (site bug) [{"token":[]}]
         post /api/sites/{site}/outage/end (site) [{"token":[]}]
         post /api/sites/{site}/proposals/{id}/close (site id) [{"token":[]}]
         post /api/sites/{site}/sweep (site)

@@ -198,13 +198,7 @@ pub(super) async fn lint(
     let _stop = options.stop.set_on_drop();
     let run = async move |_: SiteRequest| {
         let _slot = slot;
-        let mut linted = lint::run(&config, true, &drafts, &options)?;
-        if let Some(failure) = linted.failures.first() {
-            return Err(ApiError::bad_request(failure));
-        }
-        for finding in &mut linted.report.findings {
-            finding.page = drafts.url.as_ref().map_or("draft", name_of).into();
-        }
+        let linted = lint::run_on_given(&config, &drafts, &options).map_err(ApiError::bad_request)?;
         Ok(Json(LintJson { report: linted.report, fixed: linted.piped_text.filter(|_| fix) }))
     };
     request.run_blocking(run).await

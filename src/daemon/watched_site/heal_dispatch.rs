@@ -9,7 +9,7 @@ use sitemend_audit::Site;
 use sitemend_config::Mode;
 use sitemend_heal::results::HealReport;
 use sitemend_heal::{HealRequest, has_due_restorations, heal};
-use sitemend_ledger::{BugStatus, WritePurpose, WriteState};
+use sitemend_ledger::{BugStatus, WriteState};
 use tracing::{error, info, warn};
 
 use crate::watched_site::bug_index::IndexedBug;
@@ -93,9 +93,7 @@ impl WatchedSite {
 
     /// Lists when each repair of the last 24 hours was written, oldest first.
     pub(crate) fn repairs_today(&self) -> Result<Vec<Timestamp>> {
-        let since = Timestamp::now() - DAY;
-        let repairs = self.ledger.writes(|write| write.purpose == WritePurpose::Repair && write.at > since)?;
-        Ok(repairs.into_iter().map(|write| write.at).collect())
+        self.ledger.repairs_since(Timestamp::now() - DAY)
     }
 
     /// Runs the healer on `ids`, or on the whole pool.
@@ -129,7 +127,7 @@ impl WatchedSite {
             }
             left => {
                 let limit = Some(left.min(config.heal.dispatch_limit));
-                let request = HealRequest { ids, limit, is_unattended: true, ..HealRequest::default() };
+                let request = HealRequest { ids, limit, is_unattended: true, ..sitemend_mcp::heal_request() };
                 self.run_healer(&site, &request, trigger).await?
             }
         };

@@ -218,13 +218,10 @@ impl WatchedSite {
     /// Gives the site with settings under which it sends nothing to other hosts.
     pub(crate) async fn site_without_external_checks(&self) -> Result<Arc<Site>> {
         let site = self.recent_site().await?;
-        let SiteSetup { limiters, without_external_checks, .. } = self.setup();
-        if let Some(alone) = without_external_checks {
+        if let Some(alone) = self.setup().without_external_checks {
             return Ok(alone);
         }
-        let mut config = (*site.config).clone();
-        config.crawl.external = false;
-        let alone = Arc::new(site.reopen(config, &limiters).await?);
+        let alone = Arc::new(site.without_other_hosts().await?);
         self.unless_reloaded(&site, |setup| setup.without_external_checks = Some(alone.clone()));
         Ok(alone)
     }

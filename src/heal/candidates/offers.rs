@@ -166,7 +166,7 @@ fn shown_address(candidate: &Candidate, tracked: &TrackedOccurrence, cause_targe
 }
 
 /// Finds the occurrence's own candidate for an address that a person was shown.
-pub(super) fn candidate_shown_as<'t>(bug: &Bug, tracked: &'t TrackedOccurrence, shown: &Url) -> Option<&'t Candidate> {
+pub(crate) fn candidate_shown_as<'t>(bug: &Bug, tracked: &'t TrackedOccurrence, shown: &Url) -> Option<&'t Candidate> {
     let cause_target = OccurrenceSummary::of(&bug.rule, tracked, "").cause_target?;
     let is_shown = |one: &&Candidate| one.url == *shown || shown_address(one, tracked, &cause_target) == *shown;
     tracked.candidates().iter().find(is_shown)

@@ -20,7 +20,7 @@ pub use self::restorations::has_due_restorations;
 use crate::error::HealError;
 use crate::lanes::post::dead_link_facts::LinkRemedies;
 use crate::lanes::post::link_tasks::review_reason;
-use crate::lanes::{LaneContext, LaneOutcome, LaneResult, routing};
+use crate::lanes::{AgentEdit, FixerToolServer, LaneContext, LaneOutcome, LaneResult, routing};
 use crate::link_orders::LinkOrders;
 use crate::places::PlaceFinder;
 use crate::results::{BugDetails, HealReport};
@@ -48,6 +48,10 @@ pub struct HealRequest {
     pub is_unattended: bool,
     /// Once this is cancelled, no other bug is started. Unlike an interrupt, it lets a running fixer finish.
     pub yield_to_others: CancellationToken,
+    /// An agent's edit for the one bug in `ids`, which takes the place of that bug's lane.
+    pub agent_edit: Option<AgentEdit>,
+    /// What serves a fixer its MCP tools.
+    pub tool_server: Option<FixerToolServer>,
 }
 
 impl HealRequest {
@@ -105,7 +109,8 @@ pub async fn heal_with_store(
     if !ledger.has_inventory() && !request.files_own_bugs() {
         report.notices.push("This site has not been swept yet. Run `sitemend sweep` first.".into());
     }
-    let context = LaneContext { site, ledger, gate, policy, places, proposals: Default::default(), stop };
+    let (proposals, agent_edit, tool_server) = (Default::default(), request.agent_edit.as_ref(), request.tool_server);
+    let context = LaneContext { site, ledger, gate, policy, places, proposals, stop, agent_edit, tool_server };
     let mut healer = Healer { context, request, report, written: Vec::new() };
     let ended = Box::pin(healer.run()).await;
     let mut report = healer.report;

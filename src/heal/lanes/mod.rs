@@ -6,6 +6,7 @@
 
 mod fixer;
 pub(crate) mod post;
+pub(crate) mod published_documents;
 mod reader_and_freshness;
 pub(crate) mod redirect_table;
 pub(crate) mod routing;
@@ -15,12 +16,14 @@ use sitemend_config::heal::Lane;
 use sitemend_ledger::{Bug, BugStatus, Ledger};
 use tokio_util::sync::CancellationToken;
 
+pub use self::fixer::agent_edit::AgentEdit;
+pub use self::fixer::tool_socket::{FixerSession, FixerToolServer};
 use self::post::dead_link_facts::LinkRemedies;
 use self::post::proposals::SharedProposals;
 use crate::error::{HealError, HealResult};
 use crate::places::PlaceFinder;
 use crate::write_gate::policy::WritePolicy;
-use crate::write_gate::{Deferral, WriteGate};
+use crate::write_gate::{Deferral, WriteGate, open_store};
 
 pub(crate) const AWAITING_DEPLOY: &str =
     "the source is repaired, and the public page does not show it yet: waiting for a cache or a deploy";
@@ -36,6 +39,26 @@ pub(crate) struct LaneContext<'a> {
     pub places: PlaceFinder<'a>,
     pub proposals: SharedProposals,
     pub stop: CancellationToken,
+    pub agent_edit: Option<&'a AgentEdit>,
+    pub tool_server: Option<FixerToolServer>,
+}
+
+impl<'a> LaneContext<'a> {
+    /// Opens a context that only reads, as a dry run's does.
+    pub(crate) async fn for_reading(site: &'a Site, ledger: &'a Ledger) -> anyhow::Result<Self> {
+        let store = open_store(&site.config).await?;
+        Ok(Self {
+            site,
+            ledger,
+            policy: WritePolicy::new(site, ledger, store.clone(), None)?,
+            places: PlaceFinder::new(site, store.clone()),
+            gate: WriteGate::open(ledger, &site.config, store, site.clock.clone(), None, 0).await?,
+            proposals: SharedProposals::default(),
+            stop: CancellationToken::new(),
+            agent_edit: None,
+            tool_server: None,
+        })
+    }
 }
 
 pub(crate) type LaneResult = HealResult<LaneOutcome>;
@@ -52,7 +75,8 @@ pub(crate) enum LaneOutcome {
 
 /// Runs the bug's lane, within the time limit.
 pub(crate) async fn process_bug(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
-    let lane = routing::lane_for(context.site, bug);
+    let is_agent_edit = fixer::agent_edit::is_due(context, bug);
+    let lane = if is_agent_edit { Lane::Command } else { routing::lane_for(context.site, bug) };
     if bug.status != BugStatus::Waiting || bug.lane != Some(lane) {
         bug.note(format!("lane: {lane}"));
     }
@@ -67,6 +91,7 @@ pub(crate) async fn process_bug(context: &mut LaneContext<'_>, bug: &mut Bug) ->
             Lane::Post => Box::pin(post::heal(context, bug)).await,
             Lane::Freshness => reader_and_freshness::freshness(context, bug).await,
             Lane::Reader => reader_and_freshness::reader(context, bug).await,
+            Lane::Command if is_agent_edit => Box::pin(fixer::agent_edit::heal(context, bug)).await,
             Lane::Command => Box::pin(fixer::heal(context, bug)).await,
             Lane::Hold => Err(HealError::Hold(routing::hold_reason(context.site, bug))),
         };

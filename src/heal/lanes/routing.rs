@@ -68,17 +68,25 @@ pub(crate) fn allows_post_lane(site: &Site, rule: &Slug, page: &Url) -> bool {
     !site.config.lanes.iter().find(names_page).is_some_and(|lane| lane.name == Lane::Hold && !lane.pages.is_empty())
 }
 
+/// Whether a `[[lane]]` names the bug's page or rule in order to hold it. A last entry that holds all the rest does not.
+pub(crate) fn is_reserved_for_people(site: &Site, bug: &Bug) -> bool {
+    let first = first_entry(site, &bug.rule, &bug.url(site.config.url()));
+    first.is_some_and(|lane| lane.name == Lane::Hold && !(lane.rules.is_empty() && lane.pages.is_empty()))
+}
+
 fn lane_at(site: &Site, rule: &Slug, page: &Url) -> Lane {
-    let config = &site.config;
-    let takes = |lane: &&LaneConfig| {
+    if site.config.lanes.is_empty() {
+        return default_lane(site, rule);
+    }
+    first_entry(site, rule, page).map_or(Lane::Hold, |lane| lane.name)
+}
+
+fn first_entry<'s>(site: &'s Site, rule: &Slug, page: &Url) -> Option<&'s LaneConfig> {
+    site.config.lanes.iter().find(|lane| {
         (lane.rules.is_empty() || lane.rules.contains(rule))
             && lane.pages.is_empty_or_matches(page)
             && can_heal(site, lane.name, rule)
-    };
-    if config.lanes.is_empty() {
-        return default_lane(site, rule);
-    }
-    config.lanes.iter().find(takes).map_or(Lane::Hold, |lane| lane.name)
+    })
 }
 
 fn default_lane(site: &Site, rule: &Slug) -> Lane {

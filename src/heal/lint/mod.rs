@@ -105,6 +105,18 @@ pub fn run(config: &Config, has_config: bool, selection: &DraftSelection, option
     session.finish(report, changes, extent)
 }
 
+/// Lints one draft that is handed over in memory, and names it by its address. Fails if it cannot be read.
+pub fn run_on_given(config: &Config, drafts: &DraftSelection, options: &LintOptions) -> Result<LintResult> {
+    let mut linted = run(config, true, drafts, options)?;
+    if let Some(failure) = linted.failures.drain(..).next() {
+        return Err(failure);
+    }
+    for finding in &mut linted.report.findings {
+        finding.page = drafts.url.as_ref().map_or("draft", sitemend_page::name_of).into();
+    }
+    Ok(linted)
+}
+
 /// Parses `--url`, which is a whole address or a path on the site.
 pub fn parse_url_argument(given: &str, site: Option<&Url>) -> Result<Url> {
     match site.filter(|_| given.starts_with('/') && !given.starts_with("//")) {

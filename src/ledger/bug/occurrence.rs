@@ -69,7 +69,7 @@ pub enum OccurrenceState {
     Gone,
 }
 
-/// What a person has decided about an occurrence.
+/// What a person or an agent has decided about an occurrence.
 #[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ManualOverride {
@@ -77,6 +77,8 @@ pub enum ManualOverride {
     Undone,
     Unlink,
     Retarget(Url),
+    /// An agent's choice. It overrules no guard, and proves nothing about any other link.
+    AgentRetarget(Url),
 }
 
 impl TrackedOccurrence {
@@ -161,7 +163,11 @@ impl TrackedOccurrence {
 
     /// Whether it is a link that is only probably gone, about which no person has decided.
     pub fn awaits_person(&self) -> bool {
-        self.is_probably_gone && self.order.is_none()
+        self.is_probably_gone && self.order_of_person().is_none()
+    }
+
+    pub fn order_of_person(&self) -> Option<&ManualOverride> {
+        self.order.as_ref().filter(|order| !matches!(order, ManualOverride::AgentRetarget(_)))
     }
 
     pub fn mark_gone(&mut self) {

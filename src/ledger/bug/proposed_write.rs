@@ -53,7 +53,7 @@ impl ProposedWrite {
     }
 }
 
-/// A fixer's repair, kept because the fixer need not make the same one twice.
+/// A fixer's or an agent's repair, kept because neither need make the same one twice.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct KeptRepair {
     pub document: DocumentId,
@@ -64,6 +64,9 @@ pub struct KeptRepair {
     /// The links that the site lost when it was built with this text.
     #[serde(default)]
     pub removed_when_built: Vec<Url>,
+    /// Whether an agent sent it through MCP. It is then written whichever lane the bug has.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_agent_edit: bool,
 }
 
 /// Some bugs in review, and a digest of their diffs. It changes if any of them would write something else.

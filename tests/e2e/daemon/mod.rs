@@ -1,5 +1,6 @@
 //! The daemon, its API and its dashboard, and prevention.
 
+mod agents;
 mod api;
 mod approvals;
 mod candidates;

@@ -1,13 +1,18 @@
 //! The `command` lane: hands a bug to the user's own fixer in a scratch copy, and trusts nothing that it says.
 //!
 //! `workspace` makes the copy and its sandbox. `reproduction` shows the bug in the unchanged copy. `run_rounds` runs
-//! the fixer until `verification` accepts its work. The result then goes through the write gate like any other repair.
+//! the fixer until `verification` accepts its work. `proposal` then sends the result through the write gate.
+//! `tool_socket` serves a running fixer its MCP tools, and `agent_edit` judges an edit that came with no copy.
 
+pub(super) mod agent_edit;
 mod daily_budget;
 mod final_status;
+mod proposal;
 mod rejection;
+mod repair_subject;
 mod reproduction;
 mod run_rounds;
+pub(crate) mod tool_socket;
 mod trial_build;
 mod verification;
 mod workspace;
@@ -17,16 +22,17 @@ use std::path::Path;
 use sitemend_audit::PageReadError;
 use sitemend_base::document::{DocumentBody, DocumentId, FileSet};
 use sitemend_base::error::UserError;
-use sitemend_base::fingerprint::digest;
 use sitemend_config::fixer::FixerConfig;
-use sitemend_ledger::{Bug, BugStatus, KeptRepair, OccurrenceState, ProposedWrite};
+use sitemend_ledger::{Bug, BugStatus, KeptRepair, OccurrenceState};
 use sitemend_page::Page;
 use sitemend_stores::StoredDocument;
 use sitemend_stores::files::{SourceFile, SourceFormat};
 
 use self::daily_budget::FixerBudget;
 use self::final_status::occurrences_to_repair;
+use self::proposal::{FixerRepair, propose, reuse_proposed_repair};
 use self::reproduction::{FixerTask, failed_health_checks};
+use self::tool_socket::ToolSocket;
 use self::verification::VerifiedRepair;
 use self::workspace::FixerWorkspace;
 use self::workspace::copy_differences::ChangedFile;
@@ -34,9 +40,8 @@ use super::post::dead_link_facts::LinkRemedies;
 use super::{LaneContext, LaneOutcome, LaneResult};
 use crate::addresses::same_page;
 use crate::bug_page::read_public_page;
-use crate::document_change::DocumentChange;
 use crate::error::{Explanation, HealError, HealResult};
-use crate::write_gate::{DAY, Deferral, GateOutcome, ProposedRepair};
+use crate::write_gate::{DAY, GateOutcome};
 
 pub(super) async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
     let site = context.site;
@@ -77,42 +82,13 @@ pub(super) async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneRe
             }
         }
     };
-    let public = read_public_page(site, bug).await.ok();
-    let repair = ProposedRepair {
-        read: &read,
-        change: DocumentChange::between(&read.body, &kept.body).ok_or(HealError::Conflict)?,
-        keys: kept.keys.clone(),
-        public: public.as_ref().filter(|public| same_page(public.name(), &bug.page)),
-        is_rendered: bug.needs_rendering(),
-        removed_when_built: &kept.removed_when_built,
-        added_redirects: Vec::new(),
-    };
-    let outcome = context.gate.repair(&mut context.policy, bug, repair).await;
-    // The fixer's run is spent, and a wait must not bring another at every turn.
-    if matches!(outcome, Err(HealError::Wait(..))) {
-        context.gate.count_attempt(bug);
-    }
-    let GateOutcome::Deferred(mut deferral) = outcome? else { return written };
-    if let Deferral::NeedsApproval(proposal) = &mut deferral {
-        proposal.kept = Some(Box::new(kept));
-    }
-    Ok(LaneOutcome::Deferred(deferral))
+    propose(context, bug, (read, kept)).await
 }
 
 /// Judges the public page, after the run's writes are published.
 pub(super) async fn confirm(context: &LaneContext<'_>, bug: &mut Bug) -> LaneResult {
     final_status::refresh_occurrences(context, bug).await?;
     final_status::conclude(bug, context.gate.now())
-}
-
-/// A document as it was read, and what the fixer's work makes of it.
-type FixerRepair = (StoredDocument, KeptRepair);
-
-/// Returns the repair that a person was shown, if its source is still the same. A fixer need not do the same twice.
-async fn reuse_proposed_repair(context: &LaneContext<'_>, bug: &mut Bug) -> HealResult<Option<FixerRepair>> {
-    let Some(ProposedWrite { from, kept: Some(kept), .. }) = bug.proposal.clone() else { return Ok(None) };
-    let read = context.gate.read(&kept.document, bug).await?;
-    Ok((digest(&read.body.hashed_form()) == from).then_some((read, *kept)))
 }
 
 /// Gets a verified repair from the fixer. Returns None if another bug's repair has done the work.
@@ -148,6 +124,8 @@ async fn obtain_verified_repair(
     sandbox.set_env("SITEMEND_PAGE", &bug.page);
     sandbox.set_env("SITEMEND_URL", bug.url(site.config.url()));
     sandbox.set_env("SITEMEND_RULE", bug.rule.to_string());
+    let tools = context.tool_server.map(|server| ToolSocket::open(server, context.ledger, sandbox));
+    let tools = tools.transpose().map_err(HealError::unavailable)?;
     let mut task = FixerTask::open(site, &context.policy, settings, workspace, bug, own).await?;
     if !task.is_reproduced() {
         if credit_other_repairs(context, bug)? {
@@ -156,8 +134,8 @@ async fn obtain_verified_repair(
         let cause = "the fixer is not run, as sitemend could not tell whether it had succeeded: the defect is not in the page's own document, nor in a file that [fixer] `paths` names, and no build of the copy shows it";
         return Err(HealError::hold(cause, "Add the template to `paths`, set `output`, or repair the page by hand"));
     }
-    let result = run_rounds::run(&mut task, &mut budget, bug).await;
-    let (document, is_tree) = (task.document.take(), task.workspace.source_root.is_some());
+    let result = run_rounds::run(&mut task, &mut budget, tools.as_ref(), bug).await;
+    let (document, is_tree) = (task.subject.document.take(), task.workspace.source_root.is_some());
     drop(task);
     let (changes, verified) = result.inspect_err(|_| context.gate.count_attempt(bug))?;
     let (read, body) = match (verified.document_text, document, changes.as_slice()) {
@@ -169,7 +147,7 @@ async fn obtain_verified_repair(
         _ => as_file_set(context, bug, &changes).await?,
     };
     let VerifiedRepair { keys, removed_when_built, .. } = verified;
-    let kept = KeptRepair { document: read.id.clone(), body, keys, removed_when_built };
+    let kept = KeptRepair { document: read.id.clone(), body, keys, removed_when_built, is_agent_edit: false };
     Ok(Some((read, kept)))
 }
 

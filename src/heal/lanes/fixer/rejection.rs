@@ -38,6 +38,25 @@ impl RoundFailureClass {
         matches!(self, Self::NoChange | Self::StillThere)
     }
 
+    /// Says what an edit must be like to pass.
+    fn advice(self) -> &'static str {
+        match self {
+            Self::NoChange | Self::StillThere => {
+                "An edit passes if it repairs one of the bug's defects in every place that this document has it"
+            }
+            Self::ContentDeleted => {
+                "An edit passes if it changes only the defect, and keeps the other words, links, images and ids"
+            }
+            Self::NewFinding => {
+                "An edit passes if no rule finds anything new, and each new link answers 200. Try it with lint_draft and check_link"
+            }
+            Self::SecretAdded => "An edit passes if it adds no key, token or password",
+            _ => {
+                "An edit passes if it adds no script, frame or form, and leaves the page's status, date and address alone"
+            }
+        }
+    }
+
     pub(super) fn because(self, detail: impl Into<String>) -> FixerRejection {
         FixerRejection::Failed(RoundFailure { class: self, detail: detail.into() })
     }
@@ -65,6 +84,14 @@ pub(super) enum FixerRejection {
 }
 
 impl FixerRejection {
+    /// Words the rejection for an agent, which is told at once and has no next round.
+    pub(crate) fn for_agent(self) -> HealError {
+        match self {
+            Self::Failed(failure) => HealError::hold(&failure, failure.class.advice()),
+            Self::Stopped(error) => error,
+        }
+    }
+
     /// Tells the fixer what the gate would say of the file, while it can still try again.
     pub(crate) fn for_violation(path: &str, violation: GuardViolation) -> Self {
         match violation {

@@ -14,6 +14,7 @@ use super::daily_budget::FixerBudget;
 use super::rejection::RoundFailureClass::{Crashed, Flooded, TimedOut};
 use super::rejection::{FixerRejection, RoundFailure, RoundResult};
 use super::reproduction::FixerTask;
+use super::tool_socket::ToolSocket;
 use super::verification::VerifiedRepair;
 use super::workspace::copy_differences::ChangedFile;
 use super::workspace::scratch_copies::ScratchCopy;
@@ -27,6 +28,7 @@ const MAX_DIFF_CHARACTERS: usize = 20_000;
 pub(super) async fn run(
     task: &mut FixerTask<'_>,
     budget: &mut FixerBudget<'_>,
+    tools: Option<&ToolSocket<'_>>,
     bug: &mut Bug,
 ) -> HealResult<(Vec<ChangedFile>, VerifiedRepair)> {
     let copy = task.workspace.fresh_copy("work", &[]).await?;
@@ -36,7 +38,7 @@ pub(super) async fn run(
         task.workspace.sandbox.set_env("SITEMEND_ROUND", round.to_string());
         let mut changes = Vec::new();
         let attempt = async {
-            run_fixer(task, budget, bug, &copy, &request_json(task, round, &failures)).await?;
+            run_fixer(task, budget, tools, bug, &copy, &request_json(task, round, &failures)).await?;
             changes = task.workspace.changes(&copy).await?;
             task.verify(&changes).await
         };
@@ -69,12 +71,18 @@ pub(super) async fn run(
 async fn run_fixer(
     task: &FixerTask<'_>,
     budget: &mut FixerBudget<'_>,
+    tools: Option<&ToolSocket<'_>>,
     bug: &mut Bug,
     copy: &ScratchCopy,
     request: &Value,
 ) -> RoundResult<()> {
     let (sandbox, limit, started) = (&task.workspace.sandbox, budget.reserve()?, Instant::now());
-    let ran = sandbox.run(&task.settings.command, copy, format!("{request}\n").as_bytes(), limit).await;
+    let input = format!("{request}\n");
+    let running = sandbox.run(&task.settings.command, copy, input.as_bytes(), limit);
+    let ran = match tools {
+        Some(tools) => tools.serve_during(task, copy, running).await,
+        None => running.await,
+    };
     let (printed, was_stopped) = match &ran {
         Ok(finished) => (&*finished.stdout, finished.is_truncated),
         Err(error) => error.downcast_ref::<ProcessTimeout>().map_or(("", false), |stopped| (&stopped.stdout, true)),
@@ -111,16 +119,16 @@ async fn run_fixer(
 }
 
 fn request_json(task: &FixerTask, round: u32, failures: &[Value]) -> Value {
-    let bug = &task.bug;
+    let bug = &task.subject.bug;
     let public = |one: &TrackedOccurrence| json!({ "key": one.key, "target": one.target, "message": one.message, "excerpt": one.excerpt, "order": one.order });
     let placed = |one: &Occurrence| json!({ "key": one.key, "line": one.line, "column": one.column, "excerpt": one.excerpt, "message": one.message, "fix": one.fix });
     json!({
-        "schema": SCHEMA_VERSION, "site": task.site.config.url(), "round": round, "rounds": task.settings.rounds.0,
-        "id": bug.id, "title": bug.title(), "page": bug.page, "url": task.url, "rule": bug.rule,
-        "summary": task.site.rules.get(&bug.rule).map(|rule| &rule.file.summary),
-        "occurrences": task.to_repair.iter().map(public).collect::<Vec<_>>(),
+        "schema": SCHEMA_VERSION, "site": task.subject.site.config.url(), "round": round, "rounds": task.settings.rounds.0,
+        "id": bug.id, "title": bug.title(), "page": bug.page, "url": task.subject.url, "rule": bug.rule,
+        "summary": task.subject.site.rules.get(&bug.rule).map(|rule| &rule.file.summary),
+        "occurrences": task.subject.to_repair.iter().map(public).collect::<Vec<_>>(),
         "document": task.workspace.editable.document,
-        "in_document": task.reproduced.in_source.iter().map(placed).collect::<Vec<_>>(),
+        "in_document": task.subject.in_source.iter().map(placed).collect::<Vec<_>>(),
         "paths": task.workspace.editable.document.iter().chain(&task.settings.paths.written).collect::<Vec<_>>(),
         "verify": task.settings.verify.as_ref().map(|verify| verify.words()),
         "failures": failures,

@@ -8,7 +8,7 @@ mod final_status;
 pub(crate) mod link_tasks;
 mod other_repairs;
 pub(crate) mod proposals;
-mod sources;
+pub(super) mod sources;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -105,7 +105,11 @@ async fn repair(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut PageSou
 }
 
 /// Reads the page's own document, unless shared places are known to explain the bug, and finds the other places.
-async fn gather_sources(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut PageSources) -> HealResult<()> {
+pub(super) async fn gather_sources(
+    context: &mut LaneContext<'_>,
+    bug: &mut Bug,
+    page: &mut PageSources,
+) -> HealResult<()> {
     (page.sources, page.no_document) = (Vec::new(), None);
     let mut undecided = LinkRemedies::undecided(&context.policy, bug);
     let mut shown = Vec::new();

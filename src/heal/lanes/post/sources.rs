@@ -15,7 +15,7 @@ use crate::places::{DefectExtent, Sought};
 use crate::source_parsing::ThemeFrame;
 
 /// A stored text, parsed within the elements that the theme puts around a document.
-pub(super) struct FramedSource {
+pub(crate) struct FramedSource {
     pub document: StoredDocument,
     pub page: Page,
     frame: ThemeFrame,
@@ -26,7 +26,7 @@ pub(super) struct FramedSource {
 }
 
 /// A bug's public page, and what is stored behind it.
-pub(super) struct PageSources {
+pub(crate) struct PageSources {
     pub public: Page,
     /// Whether the page was read in Chrome.
     pub is_rendered: bool,
@@ -78,7 +78,7 @@ impl FramedSource {
 
 impl PageSources {
     /// Reads the public page. One that seems gone or foreign may be an outage's doing, so the site's health is checked then.
-    pub(super) async fn of_public_page(context: &LaneContext<'_>, bug: &Bug) -> HealResult<Self> {
+    pub(crate) async fn of_public_page(context: &LaneContext<'_>, bug: &Bug) -> HealResult<Self> {
         let why = match read_public_page(context.site, bug).await {
             Ok(public) if same_page(public.name(), &bug.page) => {
                 return Ok(Self { public, is_rendered: bug.needs_rendering(), sources: Vec::new(), no_document: None });

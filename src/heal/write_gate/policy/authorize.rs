@@ -144,6 +144,10 @@ impl WritePolicy<'_> {
         let page_of = |url: &Url| normalized_destination(&without_fragment(url));
         new.filter(|new| page_of(new) == page_of(&decided.url))?;
         edit.evidence = Some(decided.evidence.clone());
+        // A known move repairs other pages and redirects visitors, which is more than an agent was asked about.
+        if matches!(tracked.order, Some(ManualOverride::AgentRetarget(_))) {
+            return None;
+        }
         let moved = KnownMove::of_link(
             self.site.scope(),
             self.intended.get(&tracked.key).unwrap_or(&old),

@@ -79,7 +79,7 @@ impl WritePolicy<'_> {
 
     pub(super) async fn find_remedy(&self, bug: &Bug, link: &DeadLink<'_>) -> HealResult<LinkDecision> {
         let DeadLink { tracked, target, is_anchor, .. } = *link;
-        let (site, config, order) = (self.site, &self.site.config, tracked.order.as_ref());
+        let (site, config, order) = (self.site, &self.site.config, tracked.order_of_person());
         let wait = |why: String| Ok(RepairObstacle::wait(why).into());
         if let Some(obstacle) = self.obstacle(bug, tracked) {
             return Ok(obstacle.into());
@@ -173,13 +173,15 @@ impl WritePolicy<'_> {
         }
     }
 
-    /// Returns the address that a person or `[redirects]` gives the link. Any other order of a person overrules both.
+    /// Returns the address that an order or `[redirects]` gives the link. Any other order overrules both.
     pub(super) fn stated_address(&self, link: &DeadLink<'_>) -> Option<NewAddress> {
+        let chosen_by = |who: &str, new: &Url| match link.tracked.candidates().iter().find(|one| one.url == *new) {
+            Some(accepted) => (new.clone(), format!("{who} accepted it: {}", accepted.evidence)),
+            None => (new.clone(), format!("{who} chose this address")),
+        };
         let (url, evidence) = match &link.tracked.order {
-            Some(ManualOverride::Retarget(new)) => match link.tracked.candidates().iter().find(|one| one.url == *new) {
-                Some(accepted) => (new.clone(), format!("a person accepted it: {}", accepted.evidence)),
-                None => (new.clone(), "a person chose this address".into()),
-            },
+            Some(ManualOverride::Retarget(new)) => chosen_by("a person", new),
+            Some(ManualOverride::AgentRetarget(new)) => chosen_by("an agent", new),
             Some(_) => return None,
             None => {
                 let mut names = [link.target].into_iter().chain(self.intended.get(&link.tracked.key));

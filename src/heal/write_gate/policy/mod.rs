@@ -177,7 +177,7 @@ impl<'a> WritePolicy<'a> {
         if let Some(damage) = tracked.damage.as_ref().filter(|_| !tracked.is_ignored()) {
             return Some(RepairObstacle::hold(damage, format!("Repair it by hand, or run {retry} to try again")));
         }
-        Some(match tracked.order {
+        Some(match tracked.order_of_person() {
             Some(ManualOverride::Ignore) => RepairObstacle::Hold("a person ignored it".into()),
             Some(ManualOverride::Undone) => {
                 RepairObstacle::hold("a person undid its repair", format!("{retry} lets it be made again"))

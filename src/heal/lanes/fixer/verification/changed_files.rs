@@ -8,18 +8,16 @@ use sitemend_page::Page;
 use sitemend_stores::files::{SourceFile, SourceFormat};
 use url::Url;
 
-use super::content_loss::ensure_content_kept;
-use super::link_addresses;
+use super::one_document::{added_links, ensure_source_file_kept};
 use crate::lanes::fixer::rejection::RoundFailureClass::{ContentDeleted, ForbiddenChange, NewFinding, SecretAdded};
-use crate::lanes::fixer::rejection::{FixerRejection, RoundResult};
+use crate::lanes::fixer::rejection::RoundResult;
 use crate::lanes::fixer::reproduction::FixerTask;
 use crate::lanes::fixer::workspace::copy_differences::ChangedFile;
 use crate::source_parsing::{is_template, syntax_of};
-use crate::write_gate::link_edits::PageLink;
 
 /// What the files show once they have passed.
 #[derive(Default)]
-pub(super) struct CheckedFiles {
+pub(in crate::lanes::fixer) struct CheckedFiles {
     /// The bug's own document, if it changed.
     pub document: Option<Page>,
     /// The addresses that no changed file had before. They are yet to be requested.
@@ -28,7 +26,7 @@ pub(super) struct CheckedFiles {
 
 impl FixerTask<'_> {
     /// Checks each changed file. `addresses` has the page of each source file.
-    pub(super) fn check_files(
+    pub(in crate::lanes::fixer) fn check_files(
         &self,
         changes: &[ChangedFile],
         addresses: &BTreeMap<String, Url>,
@@ -37,10 +35,10 @@ impl FixerTask<'_> {
         for changed in changes {
             let path = &*changed.path;
             let is_own = self.workspace.editable.document.as_deref() == Some(path);
-            let address = if is_own { Some(&self.url) } else { addresses.get(path) };
+            let address = if is_own { Some(&self.subject.url) } else { addresses.get(path) };
             let (before, after) = self.decode_change(changed, address.is_some(), is_own && changes.len() == 1)?;
             self.ensure_no_secret(path, before.as_deref().unwrap_or_default(), &after)?;
-            let syntax = match &self.document {
+            let syntax = match &self.subject.document {
                 Some(document) if is_own => Some(document.syntax),
                 _ => syntax_of(Path::new(path)),
             };
@@ -51,14 +49,17 @@ impl FixerTask<'_> {
             }
             let Some(syntax) = syntax else { continue };
             let parse = |text: String| {
-                let page = self.frame.parse(address.unwrap_or(&self.url), &text, syntax);
+                let (frame, url) = (&self.subject.frame, address.unwrap_or(&self.subject.url));
+                let page = match self.subject.document.as_ref().filter(|_| is_own) {
+                    Some(document) => frame.parse_as(document, url, &text),
+                    None => frame.parse(url, &text, syntax),
+                };
                 page.map_err(|why| NewFinding.because(format!("{path} cannot be read: {why}")))
             };
             let (before, after) = (before.map(parse).transpose()?, parse(after)?);
-            self.check_markup(path, before.as_ref(), &after, is_page)?;
-            let known = before.as_ref().map(link_addresses).unwrap_or_default();
-            let links = PageLink::all(&after).filter(|link| link.is_literal()).map(PageLink::address);
-            checked.new_links.extend(links.filter(|link| !known.contains(link)));
+            let is_built = self.reproduced.trial_build.is_some();
+            self.subject.check_markup(path, before.as_ref(), &after, is_page, is_built)?;
+            checked.new_links.extend(added_links(before.as_ref(), &after));
             if is_own {
                 checked.document = Some(after);
             }
@@ -86,17 +87,7 @@ impl FixerTask<'_> {
         let decode =
             |bytes: &[u8]| SourceFile::decode(path, format, bytes).map_err(|error| forbidden(&error.to_string()));
         let (before, after) = (decode(before)?, decode(&changed.after)?);
-        if after.text().trim().is_empty() {
-            return Err(ContentDeleted.because(format!("{} is empty", changed.path)));
-        }
-        let (was, is) = (before.untouchable(), after.untouchable());
-        if let Some(name) = was.keys().chain(is.keys()).find(|name| was.get(*name) != is.get(*name)) {
-            return Err(forbidden(&format!("its {name} may not be changed")));
-        }
-        if ["---", "+++"].iter().any(|fence| before.text().starts_with(fence) && !after.text().starts_with(fence)) {
-            return Err(ContentDeleted.because(format!("{} lost its front matter", changed.path)));
-        }
-        before.encoded(after.text()).map_err(|error| forbidden(&error.to_string()))?;
+        ensure_source_file_kept(&changed.path, &before, &after)?;
         if !is_alone {
             plain()?;
         }
@@ -109,17 +100,5 @@ impl FixerTask<'_> {
             Some(kind) => Err(SecretAdded.because(format!("{path} would publish what looks like {kind}"))),
             None => Ok(()),
         }
-    }
-
-    /// Checks the file's content and links. A template's text is mostly code: only the built site says what it shows.
-    fn check_markup(&self, path: &str, before: Option<&Page>, after: &Page, is_page: bool) -> RoundResult<()> {
-        let rule = &self.bug.rule;
-        let compares_words = is_page || rule.is_about_links() && self.reproduced.trial_build.is_none();
-        if let Some(before) = before.filter(|_| compares_words) {
-            let found = self.site.rules.check_rule(rule, before, &self.facts).occurrences;
-            ensure_content_kept(path, before, after, &self.defects(&found))?;
-        }
-        let checked = self.guards()?.check(before, after, is_page);
-        checked.map(drop).map_err(|violation| FixerRejection::for_violation(path, violation))
     }
 }

@@ -16,7 +16,7 @@ use crate::lanes::fixer::rejection::RoundFailureClass::{ContentDeleted, Forbidde
 use crate::lanes::fixer::rejection::RoundResult;
 
 const MAX_CHANGED_FILES: usize = 50;
-const MAX_CHANGED_BYTES: u64 = 16 << 20;
+pub(crate) const MAX_CHANGED_BYTES: u64 = 16 << 20;
 
 /// A file that the fixer changed or made.
 #[derive(Clone, Debug)]

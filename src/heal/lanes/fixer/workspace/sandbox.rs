@@ -24,6 +24,7 @@ use super::scratch_copies::ScratchCopy;
 
 const COPY_MOUNT: &str = "/site";
 const HOME_MOUNT: &str = "/home/fixer";
+const OWN_MOUNT: &str = "/run/sitemend";
 const SYSTEM_FOLDERS: [&str; 8] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
 /// What programs need of `/etc`. The rest of it holds other services' passwords.
 const VISIBLE_IN_ETC: [&str; 16] = [
@@ -63,6 +64,8 @@ pub(crate) struct Sandbox<'a> {
     secrets: Vec<String>,
     /// The project's installed packages, which are too many to copy.
     pub packages: Option<PathBuf>,
+    /// sitemend's own files that the sandbox shows: each one's real path, and its path there.
+    own_mounts: Vec<(PathBuf, PathBuf)>,
 }
 
 impl<'a> Sandbox<'a> {
@@ -84,7 +87,7 @@ impl<'a> Sandbox<'a> {
             environment.insert(name.clone(), value);
         }
         let private = private.paths.iter().cloned().collect();
-        Ok(Self { config, settings, bubblewrap, private, environment, secrets, packages: None })
+        Ok(Self { config, settings, bubblewrap, private, environment, secrets, packages: None, own_mounts: Vec::new() })
     }
 
     /// Fails unless a sandbox can be made here. Many containers have bubblewrap, and forbid what it does.
@@ -102,6 +105,16 @@ impl<'a> Sandbox<'a> {
 
     pub(crate) fn set_env(&mut self, name: &str, value: impl Into<String>) {
         self.environment.insert(name.into(), value.into());
+    }
+
+    /// Shows a file to the programs that run here, read-only, and returns the path by which they reach it.
+    pub(crate) fn show(&mut self, file: PathBuf, name: &str) -> PathBuf {
+        if self.bubblewrap.is_none() {
+            return file;
+        }
+        let shown = Path::new(OWN_MOUNT).join(name);
+        self.own_mounts.push((file, shown.clone()));
+        shown
     }
 
     /// Whether `after` has a secret from the fixer's environment that `before` does not have.
@@ -229,6 +242,9 @@ impl<'a> Sandbox<'a> {
         }
         if let Some(packages) = self.packages.as_ref().filter(|_| !copy.folder.join("node_modules").is_symlink()) {
             bwrap.arg("--ro-bind").arg(packages).arg(Path::new(COPY_MOUNT).join("node_modules"));
+        }
+        for (file, shown) in &self.own_mounts {
+            bwrap.arg("--ro-bind").arg(file).arg(shown);
         }
         bwrap.args(["--remount-ro", "/", "--chdir", COPY_MOUNT]);
     }
