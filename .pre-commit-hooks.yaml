@@ -1,4 +1,5 @@
-# The hooks run the sitemend on the PATH, so installing them compiles and downloads nothing. See docs/ci.md.
+# The hooks run the sitemend on the PATH, so installing them compiles and downloads nothing.
+# See docs/guides/pre-commit.md.
 # They always run, as pre-commit names no deleted file, and links may lead to a file of any kind. They run in one
 # process, as each reads the whole project and a repair may be in any file.
 - id: sitemend

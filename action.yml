@@ -1,4 +1,4 @@
-# The steps' logic is in packaging/action. Inputs reach it only through the environment. See docs/ci.md.
+# The steps' logic is in packaging/action. Inputs reach it only through the environment. See docs/guides/ci.md.
 name: sitemend
 description: Finds dead links in a site or its sources, marks their lines, and can open a pull request with the repairs
 branding: { icon: link, color: green }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Packs built sitemend binaries as release archives, wheels and npm packages. See docs/install.md."""
+"""Packs built sitemend binaries as release archives, wheels and npm packages. See docs/internals/releasing.md."""
 
 import argparse
 import hashlib

@@ -1,5 +1,5 @@
 //! The `sitemend` binary. `cli` has a file for each command, which reads its flags, calls the crates and prints the
-//! result. Start at `cli::main`; `docs/architecture.md` says which crate does what.
+//! result. Start at `cli::main`; `docs/internals/architecture.md` says which crate does what.
 
 mod cli;
 mod demo;

@@ -1,5 +1,5 @@
 # A tag such as v1.2.3 builds the binaries, packs them, tries the packages and drafts a release with them. A run by hand
-# stops before the draft. Publishing is a maintainer's step: see docs/install.md.
+# stops before the draft. Publishing is a maintainer's step: see docs/internals/releasing.md.
 name: release
 on:
   push:

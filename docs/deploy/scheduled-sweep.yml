@@ -16,7 +16,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v7
-      # OWNER/sitemend is a repository with a release of sitemend: see docs/install.md.
+      # OWNER/sitemend is a repository with a release of sitemend: see docs/internals/releasing.md.
       - uses: OWNER/sitemend@v0.1.0
         with: { command: install }
 

@@ -1,4 +1,14 @@
 //! Asks the site for addresses that cannot exist, to know its answer when a real one gets the same.
+//!
+//! To recognise soft 404s, the crawl asks for a random address at the site's root, and for a second if that
+//! answers 200. A page is a soft 404 if it has the same headings and words as those answers, apart from its own
+//! address, numbers and whatever differed between the two. So is a page that redirects where they do, unless that is a
+//! login page, or the page is another name for the front page, such as `/index.php`, or the redirect sets a cookie of
+//! its own, as a currency switch does. A single-page app is compared after rendering.
+//!
+//! One folder or script may have soft 404s of its own. Where a page says "not found", in one of twelve languages, the
+//! crawl asks once for a made-up name beside it, or for a made-up value in its query, and compares the two. Search
+//! pages and empty lists are left out.
 
 use sitemend_browser::{has_scripts, is_script_shell};
 use sitemend_crawl::{Crawler, FetchError, FetchOutcome, HttpResponse};

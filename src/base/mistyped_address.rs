@@ -2,6 +2,9 @@
 //!
 //! A link such as `hhttp://example.org/` is dead whatever any server says, so it is never requested. [`target_of`] gives
 //! it an address by which to report it, [`is_mistyped`] knows that address again, and [`corrections`] says what was meant.
+//!
+//! What a browser forgives is no fault: `https:/example.org` works on an `http` page, and is reported only on an
+//! `https` one.
 
 use std::net::Ipv4Addr;
 

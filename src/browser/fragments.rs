@@ -1,4 +1,16 @@
 //! Finds out whether a page's scripts do something with a fragment that names no element.
+//!
+//! Before a fragment on a page with scripts is called dead, Chrome tries it in three ways:
+//!
+//! 1. It renders the page, and looks for the id.
+//! 2. It clicks the page's own link to the fragment, with no network. The link is alive if the page then shows
+//!    something else, or if a listener takes the click, unless that listener fails or only looks for the missing
+//!    element.
+//! 3. It opens the page at the fragment. The link is alive if the page scrolls, moves on or shows other text than it
+//!    does for a made-up fragment.
+//!
+//! If one of the page's scripts or its data was withheld, as `--no-external` does, the fragment is unverified. A page
+//! is opened for at most 20 fragments. The rest are dead if it handled none of those, and unverified otherwise.
 
 use std::sync::Arc;
 

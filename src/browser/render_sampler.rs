@@ -2,6 +2,23 @@
 //!
 //! No page waits for a sample. It is judged as it was served, and [read again](RenderSampler::pages_to_read_again) if
 //! its template turns out to need Chrome.
+//!
+//! 1. A *script shell* is always rendered: its `<body>`, `<main>` or app root (`#app`, `#root`, `#__next` and the like)
+//!    has under 40 letters and no paragraph, link or image.
+//! 2. A page is not rendered if it has only analytics, inline scripts that just set variables, and stock scripts. A
+//!    site of such pages never starts Chrome.
+//! 3. Other pages are grouped by *template*: their script files, the names in their inline scripts, and the empty
+//!    elements that a script could fill. Three pages of each template are rendered, and up to two more from other
+//!    top-level folders. After ten samples with the same scripts and no change, further variants are not sampled.
+//! 4. The samples decide for the template:
+//!
+//! | the samples | the template's other pages |
+//! | --- | --- |
+//! | are unchanged but for button labels, a copyright year, ids, and working links within the page | stay as served |
+//! | all gain the same links and words, such as a menu, and none of those links is dead or has moved | stay as served, unless they have a finding |
+//! | have other findings than the served pages, lose a link, or differ in what they gain | are all rendered |
+//!
+//! A page that only the served HTML links to may be audited too. Only a start page that is a sample holds up the crawl.
 
 use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex};

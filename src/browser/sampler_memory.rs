@@ -1,4 +1,8 @@
 //! What one sweep tells the next of the site's templates. Each part holds until the code of its scripts changes.
+//!
+//! A sweep still renders one page of each template. Of all pages with the same scripts, it also renders two that have
+//! not had their turn. So where a hundred pages have a script that acts on one of them, that is met within fifty
+//! sweeps. From then on its template is rendered, until a sweep sees no page of it change.
 
 use futures::future::join_all;
 use rustc_hash::{FxHashMap, FxHashSet};

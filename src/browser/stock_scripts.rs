@@ -1,6 +1,21 @@
 //! Knows the scripts that site generators, their themes and WordPress ship, by their code. Pure functions.
 //!
 //! `tests/stock-scripts/update.py` writes the list. A script that a site has edited or added to is not on it.
+//!
+//! The listed scripts add no link and no text. They are those of:
+//!
+//! | generator | also |
+//! | --- | --- |
+//! | Sphinx | the themes classic, Alabaster, Furo, Read the Docs and Python's; sphinx-copybutton |
+//! | MkDocs | its own two themes, and Material |
+//! | mdBook | but not its editor or MathJax. The sidebar's links are checked in `toc.html`, which has them too |
+//! | WordPress | emoji, the skip link, comment replies, and the navigation, image, search, query and file blocks |
+//! | any | jQuery and highlight.js |
+//!
+//! A script is known by its code, and not by its name. One that a site has edited or added to is sampled like any
+//! other, and so is one from a release that is newer than sitemend's list. Sphinx's search page is not rendered, since
+//! its scripts wait for a query. Material's menu of versions is not seen; name a page in `[render] pages` to check its
+//! links.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;

@@ -17,7 +17,11 @@ use super::ledger_context::LedgerContext;
 pub(super) struct AcceptArgs {
     #[arg(value_name = "ID", value_parser = bug_id)]
     pub ids: Vec<u64>,
-    /// Go through the causes on this terminal, with one key for each
+    /// Go through the things to fix on this terminal, with one key for each
+    ///
+    /// Keys that you type before a question is shown are ignored. Links to one address get several questions if their
+    /// candidates differ. The sentence and the first words are read from your site as you go. They are missing for a
+    /// file, for a page on another host, and for one that takes over 5 seconds.
     #[arg(long, short)]
     pub interactive: bool,
     /// Show the diffs, and write nothing

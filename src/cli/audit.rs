@@ -20,6 +20,14 @@ pub(super) struct Args {
     #[arg(value_name = "URL|DIR")]
     site: Option<String>,
     /// The address at which DIR will be published [default: the config's url]
+    ///
+    /// Without a config it is `https://folder.invalid/`. Links under that address resolve to files, and all others are
+    /// asked of their servers.
+    ///
+    /// On a site under a path, such as `--url https://example.com/manual/`, a link to `/brewing/` leaves the site. If
+    /// the folder has `brewing/`, the link is reported as dead, with `/manual/brewing/` as its fix. It passes if the
+    /// host answers for `/brewing/` itself. Where the host is not asked or gives no answer, a link to `/` and a link
+    /// that names the host pass too. So write the whole address if you mean it, or `exclude` it.
     #[arg(long, value_name = "BASE", requires = "site")]
     url: Option<SiteUrl>,
     #[command(flatten)]

@@ -62,6 +62,9 @@ impl Args {
 #[serde(deny_unknown_fields)]
 enum BugsSubcommand {
     /// Show bugs with their occurrences, diffs and notes
+    ///
+    /// A diff always shows every change. Where it leaves out unchanged text of a long line, it says so; `--format json`
+    /// has the whole lines.
     Show(BugIds),
     /// Close bugs as they are, or the occurrences that a filter chooses. A new occurrence reopens a bug
     Ignore {
@@ -71,7 +74,10 @@ enum BugsSubcommand {
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
-    /// Put bugs back in the pool
+    /// Have `heal` try bugs again, with their attempts forgotten
+    ///
+    /// It releases what you ignored only if you give `--status ignored` or the bug's id. It releases what you undid
+    /// only by the id.
     Retry {
         #[command(flatten)]
         ids: BugIds,
@@ -80,10 +86,29 @@ enum BugsSubcommand {
         outage: bool,
     },
     /// Let the next `heal` write the diffs that were shown
+    ///
+    /// An approval binds to that diff and to the document it was made from. If anyone edits the document before the
+    /// write, the bug returns to `review` with a new diff. sitemend's own repairs of other bugs in that document do not
+    /// count as edits.
     Approve(BugIds),
     /// Repair the dead link --target on every page that has it
+    ///
+    /// The mode applies, and no other link changes. Your order is carried out at once, also during an outage and on the
+    /// site's own pages. An image, a link to a missing fragment, and a link whose text is its address are still never
+    /// removed.
     Fix(FixArgs),
     /// Give links their first candidate address, or choose one by one with -i
+    ///
+    /// It changes no other link, and says which links it has skipped. An archive's copy is taken only for a bug that
+    /// you name by its id. It exits with 0 when the bugs that it reached are closed, 1 when some are left, and 2 when
+    /// it could not run.
+    ///
+    /// An accepted address passes the same checks as any repair, so a candidate that has died since the sweep is not
+    /// written. In `review` mode you get a diff to approve, and `detect` mode allows only a dry run.
+    ///
+    /// If the write has to wait, for an approval or for an editor to leave the post, a later `heal` makes it. Your
+    /// choice holds for that one address. When a sweep no longer offers it, the choice lapses with a note on the bug,
+    /// and you are asked anew.
     Accept(AcceptArgs),
 }
 
@@ -126,18 +151,23 @@ struct FilterFlags {
     #[arg(long, global = true, value_name = "PATTERN")]
     page: Vec<String>,
     /// Links to this URL or path
+    ///
+    /// It matches with any fragment. A password in it may be given as it is, or as `REDACTED`. A mistyped address may
+    /// be given with or without `invalid:`.
     #[arg(long, global = true, value_name = "URL")]
     target: Option<String>,
     /// Occurrences with this cause, exactly as the list gives it
     #[arg(long, global = true, value_name = "TEXT")]
     cause: Option<String>,
     /// Occurrences with all these words in their page, rule, cause or matched text
+    ///
+    /// A number also matches a bug's id.
     #[arg(long, global = true, value_name = "WORDS")]
     search: Option<String>,
     /// Bugs with this status
     #[arg(long, global = true, ignore_case = true, value_delimiter = ',')]
     status: Vec<BugStatus>,
-    /// Bugs in this lane
+    /// Bugs that are repaired in this way, as `[[lane]]` in the config names it
     #[arg(long, global = true, ignore_case = true)]
     lane: Option<Lane>,
 }

@@ -15,7 +15,7 @@ use super::{Exit, GlobalOptions};
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Args {
-    /// Only these bugs [default: the pool, oldest first]. With DIR, those of that built folder
+    /// Only these bugs [default: the open ones, oldest first]. With DIR, those of that built folder
     #[arg(value_name = "ID|DIR", value_parser = bug_or_folder)]
     ids: Vec<BugOrFolder>,
     /// Show the diffs, and write nothing

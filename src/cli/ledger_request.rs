@@ -18,23 +18,100 @@ use super::{Exit, GlobalOptions, bugs, changes, export, heal, proposals, redirec
 #[derive(clap::Subcommand, Deserialize, Serialize)]
 pub(super) enum LedgerCommand {
     /// Audit the site and file what is found as bugs
+    ///
+    /// It keeps a cache in the state folder, and asks the site whether each page has changed. The cache only saves
+    /// work, and can be deleted between sweeps. A page that a `[[freshness]]` or a `[[counter]]` covers is always read
+    /// in full, so give those a `pages` list.
+    ///
+    /// A sweep resolves a bug only when the page is gone, or the rule ran as before and each occurrence is proven gone.
+    /// None of these resolves anything: a page that could not be read, a skipped or unverified target, a missing Chrome
+    /// for what Chrome found, a content selector that no longer matches, a rule that is off. Pages with open bugs are
+    /// always visited, even when nothing links to them any more. An interrupted sweep closes no bug and files no dead
+    /// link.
     Sweep(sweep::Args),
     /// List the bugs, or act on them
+    ///
+    /// It lists the open bugs by thing to fix, with any candidates and up to 10 pages for each. A filter lifts that
+    /// limit. A thing to fix on more than 20 pages gets 3 examples, unless you give `--full`. JSON always has every
+    /// page.
+    ///
+    /// An action takes bugs' ids, filters or `--all`. A filter chooses occurrences, so `ignore` and `retry` can act on
+    /// one thing to fix and leave the rest of each page alone.
     Bugs(bugs::Args),
     /// Repair open bugs through the site's CMS
+    ///
+    /// It takes the open bugs, oldest first. A blocked bug is left out until you name it or retry it, it gets a new
+    /// occurrence, or a setting changes that could release it: `[[lane]]`, `[cms]`, `[redirects]`, `[[host]]`,
+    /// `[[vocabulary]]`, `dead-external` or `reverify`.
+    ///
+    /// Exit 0 means that no bug is left for it, and 1 that some are. Exit 2 means that it could not run, was
+    /// interrupted, or found the site unhealthy. Ctrl-C lets the write in hand finish.
     Heal(heal::Args),
     /// Change an address in every link and image that has it
+    ///
+    /// It needs no sweep: it crawls your site to find the links, and asks no other host about them. Links, images,
+    /// `srcset`, media, scripts and frames change, whether the source spells the address as a URL, a path, a relative
+    /// path, a Markdown reference or a WordPress block's setting. Text and code never change, even a link's own text. A
+    /// link keeps its query and its fragment. If the new page lacks that fragment, the next sweep reports it. A link to
+    /// your site that named your host still does. Any other gets a path that starts with `/`. A link that sitemend
+    /// removed or archived earlier comes back with the new address, even if you ordered its removal.
+    ///
+    /// The order is filed as one bug for each page, with the title `link-replacement: PAGE`. `heal` also finishes an
+    /// order that was interrupted, that `--limit` cut short, or that waits for a deploy. `undo --run ID` takes back
+    /// what that run wrote, and withdraws the order for every page that it has not changed yet. `bugs ignore ID`
+    /// withdraws it for one page. A page that a `[[lane]]` named `hold` covers for every rule is left alone.
+    ///
+    /// Exit 0 means that every link has the new address, or that none had the old one. Exit 1 means that something is
+    /// left: a diff in review or of a dry run, a page that awaits its deploy, or a link that could not be changed. Exit
+    /// 2 means that it could not run, or that the site is not healthy.
     Replace(replace::Args),
     /// List what sitemend has written to the site
     Changes(changes::Args),
     /// Print the known moves as redirects: --format netlify, nginx, apache or csv. Or --write them
+    ///
+    /// It prints each move that is proven, each that you accepted or gave once it is written, and each entry of
+    /// `[redirects]` whose old address is on the site. A page that has moved twice gets two rules, which both lead to
+    /// where it is now. Undoing a repair withdraws its move. No rule hides a page or a file that the last sweep found
+    /// at the old address. No rule leads to an address that the last sweep found dead, or to a page that it no longer
+    /// found. If such a page is only no longer linked, list it in your sitemap and sweep again.
+    ///
+    /// A move that cannot have a rule is named in a comment, with the reason. The CSV leaves it out. That happens to a
+    /// loop, to an entry for a fragment (`"/a#old"`), which a server never sees, and to a rule of over 4,000 bytes.
+    ///
+    /// Each rule is a 301 for exactly one address: `/old` does not match `/old/`, `/Old` or `/old/more`. A visitor's
+    /// query goes along, unless the new address has its own. If the old address is alive with some query, the rule
+    /// matches it only without one. A new address on the site is written as a path, so the rules also work on a staging
+    /// copy.
+    ///
+    /// For nginx, a `$` in a new address is written as `%24`, and nginx refuses a config that has its own `location =`
+    /// for the same address. Apache drops a visitor's query if the new address has a fragment, and needs
+    /// `AllowEncodedSlashes NoDecode` for an old address with `%2F`. Netlify ignores a last slash and may ignore case,
+    /// so a move such as `/Guide` to `/guide/` is left out there. So is an old address with a query other than plain
+    /// `name=value` pairs.
+    ///
+    /// `--output` writes a new or empty file, or replaces sitemend's own earlier output. It refuses any other, such as
+    /// an `.htaccess` with WordPress's rules: write to a file of its own, and include or paste that. A server's rules
+    /// start with a checksum, so a file that you have edited is refused too. CSV, JSON and the list are recognised only
+    /// by their form.
+    ///
+    /// Without `--format`, the names `_redirects`, `.htaccess`, `*.csv` and `*.json` choose the format. Each run prints
+    /// all the rules, also those that you have installed.
     Redirects(redirects::Args),
     /// Take a repair back
+    ///
+    /// It needs `mode = "review"` or `"heal"`, and no approval. It keeps later edits to the document, and exits with 1
+    /// if it had to leave a repair as it is. An undone bug is `blocked`, and `heal` does not repair those occurrences
+    /// again. Only `bugs retry ID` releases them: a retry by filter leaves them alone. `undo --run` also withdraws
+    /// whatever that run's `replace` has not written yet.
     Undo(undo::Args),
-    /// List the proposals for a guard at the time of writing, or close them
+    /// List prevention's advice on checks to run before publishing, or close it
     Proposals(proposals::Args),
     // It needs no ledger, but must leave files that the daemon's user can read.
     /// List, add, replace or revoke the tokens that open only this site in the daemon
+    ///
+    /// A change takes effect at once, with no restart. Only a token's digest is stored. The digests are in
+    /// `daemon/tokens/NAME.json`, in the folder that `state` names. If you rename a config, rename that file too. If
+    /// you change its `url` by more than the scheme, make new tokens. An export does not hold them.
     Tokens(tokens::Args),
     // `CliCommand` declares this one, so that the help lists it beside `import`.
     #[command(skip)]

@@ -23,15 +23,42 @@ const FIRST_BYTE_WAIT: Duration = Duration::from_secs(1);
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Files, folders, or - for stdin [default: the project around the working directory]
+    ///
+    /// A folder is read without hidden files, what git ignores, `node_modules`, and a generator's theme and output.
+    /// With no FILE, it lints the generator's project around the working directory, or else `[cms] root`, or else the
+    /// checkout. Text that is piped in within a second is linted instead, and `-` waits for it.
+    ///
+    /// When you name files, `lint` also asks git what differs from the last commit, staged or not. If that moves or
+    /// deletes a file, or takes away a heading or an address, it reports the links that this breaks anywhere in the
+    /// checkout. It leaves out the older defects of the files that you did not name. `--fix` mends the broken links in
+    /// those files too.
     #[arg(value_name = "FILE")]
     paths: Vec<PathBuf>,
     /// The address that the text will have; for several drafts, the one that they are under
+    ///
+    /// With a config it may be a path.
     #[arg(long)]
     url: Option<String>,
     /// Make the safe edits. A draft from stdin goes to stdout
+    ///
+    /// It never removes a link, and reports what is left. It keeps the encoding, BOM, line ends and permissions,
+    /// replaces the file in one step, and gives way if it was saved meanwhile. A file that does not decode, or whose
+    /// `<meta>` names the wrong charset, is reported and never edited. While a draft or a patch has stdout, the report
+    /// goes to stderr or `--output`.
+    ///
+    /// It leaves text alone where an edit could break something that works. For a generator's output, lint the source.
+    /// If Eleventy, Hexo or Lume dates a page by its file's birth time, give it a `date`. If a page's address may come
+    /// from its `title`, give it a `slug`, `url` or `permalink`. If a page links to a heading's generated id, give the
+    /// heading an `{#id}`. If a link would start with `/` on a site under a path, write a relative one.
+    ///
+    /// In a file outside the site's sources, or a README or changelog at the top of the project, it mends only links to
+    /// moved files. Give a single such draft its `--url` to have the rest mended.
     #[arg(long)]
     fix: bool,
     /// Print the safe edits as a patch
+    ///
+    /// Nothing is written unless `--fix` is given too. A password in a link is masked, so a patch that shows one does
+    /// not apply, and a note says so.
     #[arg(long)]
     diff: bool,
     /// Lint the files that differ from the last commit, and the links that those changes break elsewhere
@@ -41,9 +68,15 @@ pub(super) struct Args {
     #[arg(long, value_name = "COMMIT")]
     since: Option<String>,
     /// Check the links to other hosts too
+    ///
+    /// They get the crawl's verdicts, at its pace, with your `[[host]]` settings and `[crawl] remap`. Fragments on
+    /// other hosts are not checked.
     #[arg(long)]
     external: bool,
     /// A file that remembers which links to other hosts were alive
+    ///
+    /// It remembers them for `[crawl] external-cache`. Dead and unverified links are asked again in every run. The file
+    /// holds only a hash of each address and a time, so CI can keep it.
     #[arg(long, value_name = "FILE", requires = "external")]
     cache: Option<PathBuf>,
     /// What the drafts are written in [default: by extension, and by content for stdin]
@@ -53,6 +86,17 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     stdin_name: Option<PathBuf>,
     /// Read a coding agent's event on stdin, and lint the file that it edited. Findings go to stderr, with exit 2
+    ///
+    /// Exit 0 means that the file has no finding, or is not one of the site's. Exit 2 means that it has findings, or
+    /// that uncommitted changes break links elsewhere. Exit 1 means that the hook could not run.
+    ///
+    /// A file is the site's if its generator reads it, or it is under `[cms] root`. With neither around it, it is any
+    /// Markdown, reStructuredText or HTML file below the working directory that is not hidden. `--baseline` keeps older
+    /// findings from the agent, and `--fail-on` sets how serious a finding must be.
+    ///
+    /// The file's name is taken from `file_path`, `filePath`, `absolute_path` or `path`. That key may be at the top of
+    /// the event, or in its `tool_input`, `tool_info`, `toolArgs` or `args`. In a patch, the `*** Add File:`,
+    /// `*** Update File:` and `*** Move to:` lines name the files.
     #[arg(long, conflicts_with_all = ["paths", "url", "fix", "diff", "changed", "since", "syntax", "stdin_name"])]
     hook: bool,
     #[command(flatten)]

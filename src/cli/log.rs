@@ -18,7 +18,7 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 #[derive(Clone, Copy)]
 pub(super) enum LogFormat {
-    /// The JSON lines that `docs/daemon.md` describes.
+    /// The JSON lines that `docs/reference/output.md` describes.
     Json,
     /// The same fields, laid out for a terminal.
     Human,

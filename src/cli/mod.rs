@@ -66,16 +66,78 @@ enum CliCommand {
     /// Watch the whole loop on a small built-in site
     Demo(CrawlFlags),
     /// Check a site or a folder once. Needs no config and leaves no state
+    ///
+    /// It uses ./sitemend.toml only if that file is for the same origin, so that a site's credentials never go to
+    /// another.
+    ///
+    /// Progress goes to stderr: a bar on a terminal, and elsewhere a line with an estimate every 20 seconds. After five
+    /// seconds, each thing to fix is named there once, for up to 100 lines and whatever `--baseline` says. Only the
+    /// report at the end has them all. Ctrl-C prints what was found so far, marked incomplete, and exits 2.
+    ///
+    /// With DIR, it reads every `.html`, `.htm` and `.xhtml` file, linked or not, outside `.git` and `node_modules`.
+    /// `/a/` is answered by `a/index.html` or `a/index.htm`, and `/a` by the file `a`, else `a.html`, else the folder's
+    /// index. An address with no file gets the first matching rule of `_redirects` or `netlify.toml`, or else 404.
+    /// Names are case-sensitive, queries are ignored, and robots.txt binds nothing.
     Audit(audit::Args),
     /// Look at a site and write a config for it
+    ///
+    /// It recognises WordPress, Ghost and site generators. It knows a generator by the project in the config's folder,
+    /// or in `docs`, `doc`, `docs/source`, `doc/source`, `website`, `site` or `book` below it, and otherwise by the
+    /// page's `<meta name="generator">`.
+    ///
+    /// In a project, `sitemend init` needs no address if the generator's config spells one out. It then makes no
+    /// request. Sphinx, mdBook and Eleventy always need one.
+    ///
+    /// The config starts in `detect` mode, with `moved-link` on. For WordPress and Ghost it names a variable after the
+    /// site, such as `WP_APP_PASSWORD_FOR_EXAMPLE_COM`, so that one daemon can hold many sites' secrets.
+    ///
+    /// It also converts lychee's settings. It reads `.lycheeignore`, and the first of `lychee.toml`, `.lychee.toml`,
+    /// `.config/lychee.toml`, `.github/lychee.toml` and lychee's section in `Cargo.toml`, `pyproject.toml` or
+    /// `package.json`. It looks beside the new config, and then at the top of the repository. It changes none of those
+    /// files, and does not see flags in a CI script. Settings for lychee's output, threads, retries and ways of finding
+    /// files are dropped without a note. No token or password is copied or printed.
     Init(init::Args),
     #[command(flatten)]
     Ledger(LedgerCommand),
     /// Keep sites swept and healed, with a dashboard and an API
+    ///
+    /// SIGHUP reloads configs, rules and secrets, and adds and removes sites. A site whose new config is bad keeps its
+    /// old one. At the start, a bad config is exit 2. SIGTERM or Ctrl-C finishes the write in hand, publishes and
+    /// verifies it, and exits 0. A second signal exits at once. SIGKILL loses nothing: the next start makes the checks
+    /// that were waiting, and settles a write in doubt. An interrupted sweep is made again.
+    ///
+    /// The secrets for crawling are read again for each full sweep, and for other work when they are ten minutes old.
+    /// Those of `[cms]` are read for each run of `heal`. `webhook-secret` and those of `[notify]` are read only at
+    /// start and on `SIGHUP`, and the daemon's token only at start.
+    ///
+    /// The log goes to stderr: as JSON, or with `--format human` for people, which is the default on a terminal.
+    ///
+    /// Commands that use the ledger find the daemon through `daemon.sock` in the state folder, and run inside it. They
+    /// read the config file as it is now, and secrets from the daemon's environment. Only the daemon's user and root
+    /// may connect. Restart the daemon after an upgrade, as it refuses a command that it does not fully know.
     Daemon(daemon::Args),
-    /// Check HTML and Markdown drafts, with no network
+    /// Check a site's sources or drafts, with no build and no network
+    ///
+    /// It reads Markdown, MDX, reStructuredText and HTML, and resolves each link as the site's generator does. Other
+    /// Markdown is judged as GitHub shows it. Exit 2 means that a file could not be read or saved. The others are still
+    /// judged.
+    ///
+    /// The summary counts the distinct targets, and those of them that were skipped or are unverified. It also counts
+    /// the pieces of source that could not be understood, and a note names the first five. A run that checked no link
+    /// says so. A link that names the site's own host, in a page or a README, is judged by the sources too. The host
+    /// may serve more than this build, so a missing page is dead only if git shows that it moved, or the site has pages
+    /// below its address.
+    ///
+    /// With a config, an address that the last sweep saw is alive, even if no source has it. A page that was published
+    /// after the last sweep and has no source file counts as dead until the next one. A stamp's age and a counter's
+    /// outside source are left to the sweep. A draft with no `<html>` of its own is judged as if it stood in
+    /// `<main><article>`, and is not faulted for what its theme will add.
     Lint(lint::Args),
     /// Give an editor lint's findings, fixes and link completion, as a language server on stdin and stdout
+    ///
+    /// The server reads `sitemend.toml` in the editor's top folder, or the file that `--config` names. A heading is not
+    /// renamed if another in its file has the same words, before or after, since their links could change places. After
+    /// a rename, a message names the links and menus that you must mend yourself.
     Lsp {
         /// Changes nothing. Some editors pass it to every server
         #[arg(long, hide = true)]
@@ -84,14 +146,36 @@ enum CliCommand {
     /// List, explain, write and test rules
     Rules(rules::Args),
     /// Fetch, render and lint pages for another machine's sweep
+    ///
+    /// A worker serves any number of sites. It must be built from the same source as the sweep, for any system, and
+    /// refuses a sweep that is not. On SIGTERM it finishes its pages and exits 0.
     Worker(worker::Args),
     /// Check the config, the login and the version guard
+    ///
+    /// `config` passes if the config and the rules load. `site` passes if the page at `url` can be read on that origin,
+    /// with the config's credentials. `chrome` passes if Chrome starts and runs a script; without it, this fails if
+    /// pages must be rendered, and otherwise warns. `ledger` passes if the state folder can be opened or made, and
+    /// belongs to this site. `store` passes if the login works and the version guard is in place, and warns of a login
+    /// sent over plain `http`.
+    ///
+    /// It goes on past a failure, and exits 2 if any check failed. It changes no text, except for a moment on a `rest`
+    /// store's test document. With the `git` store it clones, tries a dry push and runs the build.
     Doctor,
     /// Print the plugin that lets WordPress refuse a stale write
+    ///
+    /// By default it is one file, for `wp-content/mu-plugins`. The zip holds the same code. The plugin needs PHP 7.4 or
+    /// later, and adds no table.
     WordpressPlugin(wordpress_plugin::Args),
     /// Write the whole ledger as JSON Lines
+    ///
+    /// It holds the undo records too, and no token. Each line is an object with one key: `ledger` first, then `survey`,
+    /// `run`, `bug`, `note`, `pull` and `undo`, and `end` last.
     Export,
     /// Read an export into a new ledger
+    ///
+    /// It needs a ledger with no history, as it does not merge. It stores nothing unless the file is whole, is for the
+    /// config's site, and has undo records that match their digests. If the site has moved, change `site` in the first
+    /// line.
     Import(import::Args),
     /// Print completions for a shell
     Completions(completions::Args),

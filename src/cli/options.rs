@@ -37,6 +37,11 @@ pub(super) struct GlobalOptions {
     #[arg(long, global = true, ignore_case = true)]
     format: Option<OutputFormat>,
     /// Write the result to a file
+    ///
+    /// The file is replaced in one step, so a full disk or a kill leaves the old one whole. The file keeps its
+    /// permissions, and a symbolic link to it stays a link. A pipe or a device, such as `/dev/stdout`, is written
+    /// directly. A file that can be written but not replaced, such as one mounted into a container, is overwritten once
+    /// the whole result is ready.
     #[arg(long, short, global = true, value_name = "FILE")]
     #[serde(with = "any_path")]
     pub output: Option<PathBuf>,
@@ -45,6 +50,9 @@ pub(super) struct GlobalOptions {
     #[serde(with = "any_path")]
     pub rules: Option<PathBuf>,
     /// Work on this built folder and its own ledger, in place of the live site
+    ///
+    /// That ledger is in `built-folder` within the state folder, and all branches share it. `after-write`, `reverify`
+    /// and `[[health]]` commands do not run, as they act on the live site.
     #[arg(long, global = true, value_name = "DIR")]
     #[serde(skip)]
     pub built: Option<PathBuf>,
@@ -257,6 +265,13 @@ impl CrawlFlags {
 #[serde(deny_unknown_fields)]
 pub(super) struct FailFlags {
     /// Report only what this earlier JSON report does not have
+    ///
+    /// An occurrence is known if the baseline has the same page, rule and key. Its line, its excerpt and the site's
+    /// scheme, host and port may differ. A further copy of a known defect on the same page is new, and so is every
+    /// defect of a page that has moved.
+    ///
+    /// Make the baseline with `--format json` and without `--baseline`. It may be UTF-8, or UTF-16 with a BOM as
+    /// PowerShell writes it. One with a newer `schema` is refused.
     #[arg(long, value_name = "REPORT.json")]
     #[serde(with = "any_path")]
     pub baseline: Option<PathBuf>,

@@ -13,7 +13,7 @@ use super::ledger_context::LedgerContext;
 pub(super) struct Args {
     #[command(subcommand)]
     action: Option<ProposalsSubcommand>,
-    /// Closed proposals too
+    /// Closed advice too
     #[arg(long)]
     all: bool,
 }
@@ -21,11 +21,11 @@ pub(super) struct Args {
 #[derive(clap::Subcommand, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 enum ProposalsSubcommand {
-    /// Close proposals. Only a new defect opens another for the same rule
+    /// Close pieces of advice. Only a new defect opens another for the same rule
     Close {
         #[arg(value_name = "ID", required = true)]
         ids: Vec<u64>,
-        /// Why, for the proposal's notes
+        /// Why, for the notes
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },

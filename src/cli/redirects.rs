@@ -23,6 +23,14 @@ use super::{Exit, GlobalOptions};
 #[serde(deny_unknown_fields)]
 pub(super) struct Args {
     /// Enter the moves in the site generator's own aliases or redirect table
+    ///
+    /// It needs the `files` or `git` store. The rest of each file stays byte for byte, an old address that has an entry
+    /// keeps it, and a second run writes nothing. All the entries are one change, filed as a bug named
+    /// `redirect-table`. So `mode` applies, a failed build takes the change back, and so does `undo`. The bug is healed
+    /// once each old address answers.
+    ///
+    /// A move is left out, with a note, if it has a query, if it is not of a page, or if its new address has no source
+    /// file.
     #[arg(long)]
     pub write: bool,
     /// With --write: show the diff, and write nothing

@@ -15,10 +15,19 @@ use super::options::CrawlFlags;
 #[serde(deny_unknown_fields)]
 pub(super) struct Args {
     /// The address that the links have: a URL, a path on the site, or a source file's path
+    ///
+    /// The scheme, percent-encoding and a last slash do not matter. A query or a fragment narrows it: with `/?p=5` and
+    /// `/five/`, the link `/?p=5&a=1` becomes `/five/?a=1`. A `mailto:` address is refused.
     old: String,
     /// The address that they should have, which must answer 200
+    ///
+    /// It may redirect only to add or drop a last slash, and the links then get the address that answers.
     new: String,
     /// Also change every address below OLD, to the same path below NEW
+    ///
+    /// With `/blog` and `/news`, `/blog/2020/a/` becomes `/news/2020/a/`, and `/blogroll/` stays. An address that is
+    /// below NEW already stays too, so a second run does no harm. Each resulting address must answer 200, and keeps the
+    /// last slash as its link had it. The links whose address does not answer are left as they are, and listed.
     #[arg(long)]
     prefix: bool,
     /// Show the diffs, and write nothing

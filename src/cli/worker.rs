@@ -14,6 +14,11 @@ pub(super) struct Args {
     #[arg(long, value_name = "URL")]
     nats: Option<String>,
     /// Let jobs send this environment variable to this site. May be repeated
+    ///
+    /// No secret's value passes through NATS. A header, cookie or password written as `{ env = "NAME" }` travels as
+    /// that name, and the worker reads its own variable. Without this flag for it, the worker refuses the sweep. If a
+    /// header or cookie is written as plain text, a file or a command, all pages stay with the sweep, and the report
+    /// says why.
     #[arg(long = "secret", value_name = "NAME@HOST")]
     grants: Vec<SecretGrant>,
     /// How many pages to read at a time [default: as many as `[render] tabs`]

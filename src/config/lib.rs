@@ -37,23 +37,97 @@ pub use self::sections::{
     cms, crawl, daemon, fixer, heal, health, journey, notify, prevention, remap, render, schedule, selectors, workers,
 };
 
-/// The settings of one site.
+/// The settings of one site. They are one TOML file: `./sitemend.toml`, or the one that `--config` names.
+///
+/// Only `url` is required, and a config for `lint` alone does not need that. Relative paths start at the folder of the
+/// config that was loaded, also those that it inherits. The file is UTF-8, or UTF-16 with a BOM, with either kind of
+/// line end. A mistake is reported with its line and the nearest valid key.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Config {
     /// Where the crawl starts. Pages under this address are the site.
+    ///
+    /// The site is that address's origin, from its folder down: `/docs`, `/docs/` and `/docs/intro.html` all mean
+    /// `/docs/`. Without a scheme it is `https`, or `http` on this machine. If the address redirects within the site,
+    /// such as `/` to `/en/`, the site stays as it was. If it redirects to another origin, `audit` goes on there
+    /// without the credentials and says so, and `sweep` refuses.
     url: Option<SiteUrl>,
     /// Hosts that the site used to be on, such as "old.example" or "staging.example:8080". Links there are meant for it.
+    ///
+    /// The rule `absolute-self-link` reports every link, image, script and style there, anywhere on a page. Those hosts
+    /// are not asked, and such a link is never reported by another rule, removed unasked or archived. If you disable
+    /// the rule, nothing checks these links.
+    ///
+    /// An entry stands for both schemes and for its `www.` twin. It covers no other subdomain, and without a port only
+    /// 80 and 443. It may not have a path, or be the host of `url`.
+    ///
+    /// | the same path on your site | `heal` |
+    /// | --- | --- |
+    /// | is alive | writes it, with the query, and with the fragment if the page has that |
+    /// | is alive, but shows the same page without the query, as a static host does for `/?p=123` | blocks the bug, and offers that address as a candidate |
+    /// | redirects permanently, or has moved | writes the new address |
+    /// | redirects in another way | blocks the bug, and offers the same path as a candidate |
+    /// | is dead | blocks the bug. Use `bugs fix --target URL` with `--to URL` or `--unlink`, or add it to `[redirects]` |
+    ///
+    /// The new link is absolute on WordPress and Ghost, and elsewhere a path. On a site under `/docs/`,
+    /// `old.example/guide/` may also be `/docs/guide/`; if both are alive, you choose. An address inside CSS is
+    /// reported, and you correct it by hand.
+    ///
+    /// A file's query, tracking parameters and the likes of `ref`, `from` and `sort` choose no page, so they simply go
+    /// along. `lint --fix` writes the same path if the last sweep or a source file has it, and the link has no other
+    /// query.
     pub former_hosts: FormerHosts,
     /// Another config file, whose settings apply where this one is silent.
+    ///
+    /// Sections merge key by key, except `[cms]`. Lists are replaced.
     extends: Option<PathBuf>,
-    /// Whether sitemend may write to the site.
+    /// Whether sitemend may write to the site. Default: "detect".
+    ///
+    /// A dry run works in every mode. `undo` needs "review" or "heal", and no approval.
     pub mode: Mode,
-    /// The folder of the ledger. Default: `.sitemend`.
+    /// The folder of the ledger, which holds the site's bugs, runs and undo records. Default: `.sitemend`.
+    ///
+    /// Only your user can read it, and it ignores itself in git. That also holds for a folder that you made beforehand,
+    /// such as a volume or a CI cache.
+    ///
+    /// If you name a folder that also holds other files, its permissions stay as they are. sitemend then closes only
+    /// its own entries to other users, and adds only their names to the folder's `.gitignore`. It refuses such a folder
+    /// if `db`, `undo`, `cache` or `screenshots` in it is someone else's.
+    ///
+    /// One process at a time has the ledger open. Another gets exit 2, unless the first is the daemon. A ledger from a
+    /// newer sitemend is refused. So is another site's config, once the first sweep has finished: host, port and path
+    /// must match, though the scheme may differ.
+    ///
+    /// Where several of a daemon's configs name the same folder, each gets a ledger in `STATE/sites/NAME`. If you
+    /// rename such a config, rename that folder too.
     state: Option<PathBuf>,
     /// When the daemon sweeps the site. Default: "24h".
+    ///
+    /// | `schedule` | sweeps |
+    /// | --- | --- |
+    /// | `"30m"`, `"7d"` | that long after the last one began. The default is `"24h"` |
+    /// | `"0 5 * * TUE"`, `"@daily"` | as cron does. A sixth field in front is seconds |
+    /// | `"FREQ=WEEKLY;BYDAY=TU;BYHOUR=5"` | by an RFC 5545 rule. Without a `DTSTART` it counts from Monday, 1 January 2024, at midnight |
+    /// | `"continuous"` | in rounds, 5 seconds apart, within `[crawl] rate` |
+    ///
+    /// A site that has never been swept is swept at start. Runs missed while the daemon was down happen once. A failed
+    /// sweep is tried again after 10 seconds, then ever more rarely up to an hour, and the backlog waits until one
+    /// succeeds.
+    ///
+    /// A continuous round reads the pages with open bugs first. Before it, and every minute during it, the sitemap is
+    /// read, and up to 100 pages that are new or have another `lastmod` get a check at once. A `lastmod` does not count
+    /// if it changes at every reading, or together with most of the others. Other hosts are asked by those checks, by
+    /// one round an hour, and before a repair. Journeys are taken in that hourly round only.
+    ///
+    /// A `sitemend sweep` counts as the site's last sweep, unless `--max-pages`, `--no-external` or `--render` makes it
+    /// cover less than the config does. Such a sweep files bugs, and leaves the schedule and the site's health as they
+    /// were.
     pub schedule: schedule::Schedule,
     /// The zone of a cron line or an RRULE. Default: this machine's.
+    ///
+    /// It is an IANA name, such as "Europe/Lisbon". A `CRON_TZ=` prefix or a `DTSTART;TZID=` line overrides it. A time
+    /// that DST repeats runs once. One that DST skips runs when the gap ends (cron), or later by the gap's length
+    /// (RRULE).
     pub timezone: Option<schedule::ScheduleTimeZone>,
     pub crawl: crawl::CrawlConfig,
     /// Settings for links to other hosts.
@@ -72,11 +146,31 @@ pub struct Config {
     #[serde(rename = "journey")]
     pub journeys: journey::Journeys,
     pub selectors: selectors::SelectorsConfig,
-    /// Known new addresses, for the healer: `"/old" = "/new"`.
+    /// New addresses that you know, as `"/old" = "/new"`. `heal` gives them to the links that have the old ones.
+    ///
+    /// Each side is a path on the site or a whole address. With the `files` or `git` store it may be a source file, as
+    /// in `"intro.md" = "guide/start.md#steps"`: such a path has no slash at its start, and ends in `.md`, `.mdx`,
+    /// `.markdown` or `.rst`. An entry wins over sitemend's own evidence and over a server's redirect. The new address
+    /// must answer 200 without a redirect.
     pub redirects: BTreeMap<String, String>,
     /// Where the site's content is stored.
+    ///
+    /// Without this section, sitemend finds defects and repairs none. A request to a CMS follows no redirect.
     pub cms: Option<cms::CmsConfig>,
-    /// Which lane takes which bugs. The first match wins.
+    /// How each bug is repaired. The first entry that matches wins.
+    ///
+    /// With no entry, a rule's safe edits are made, a stamp's `reverify` is run, a failing page is read again, and the
+    /// rest waits for you. Any entry replaces those defaults: a bug that matches none waits for you. An entry matches
+    /// only rules that it can repair.
+    ///
+    /// ```toml
+    /// [[lane]]
+    /// name = "hold"
+    /// pages = ["/legal/**"]
+    ///
+    /// [[lane]]
+    /// name = "post"
+    /// ```
     #[serde(rename = "lane")]
     pub lanes: Vec<heal::LaneConfig>,
     pub heal: heal::HealConfig,

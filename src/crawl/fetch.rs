@@ -1,4 +1,17 @@
 //! From an address to a verdict: redirects, retries, and the second request that must confirm a dead address.
+//!
+//! - No verdict rests on HEAD. Of another host's answer, or of a download, at most the first 64 KB are read.
+//! - The confirming GET has `Cache-Control: no-cache` too.
+//! - Every request carries `Accept-Language: en-US,en;q=0.9,*;q=0.5`, unless `headers` or Chrome gives its own.
+//! - 408, 425, 429, 5xx and connection faults are tried three times, 0.4 and 1.2 seconds apart. A time-out is tried
+//!   again once, unless it took over 15 seconds.
+//! - The dead target is the link as written.
+//! - A missing domain is dead only while `example.com` resolves. Names such as `wiki` and `printer.local` are never
+//!   condemned, nor is any name that a proxy looks up.
+//!
+//! Only the request that confirms another host's 404 or 410 has a browser's `User-Agent` and `Sec-Fetch-*`. If that
+//! gets another answer, the link is not dead. A refusal, such as 403, 429 or a bot challenge, is never tried again as a
+//! browser.
 
 use std::time::{Duration, Instant};
 

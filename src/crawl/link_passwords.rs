@@ -1,4 +1,13 @@
 //! The passwords that the site's links carry. Every address outside a request has a mask in their place.
+//!
+//! A link such as `https://ann:secret@example.org/` is checked with its password. Reports, notices, diffs, the ledger
+//! and the cache show it as `https://ann:REDACTED@example.org/`, and `--target` takes either form. Only an undo record,
+//! which must restore a document exactly, has the password, and so does an export of that record. A worker never passes
+//! one on, so a link that only a worker has seen is checked without its login, and is unverified if the host asks for
+//! one.
+//!
+//! A password inside another address's query, as in `/go?to=https://ann:secret@example.org/`, is part of the address
+//! that is requested. It can appear in reports and in the state folder.
 
 use std::sync::{Arc, Mutex};
 

@@ -2,6 +2,11 @@
 //!
 //! Cookies follow the links, and are not shared by the whole crawl. Otherwise one link to a language switch would
 //! change every page that happened to be requested after it.
+//!
+//! The `Referer` names the first page that has the link, as far as `Referrer-Policy`, `<meta name="referrer">`,
+//! `referrerpolicy` and `rel="noreferrer"` allow. Other hosts get none from a site that has a login or headers in the
+//! config, is on a private address, or has a name that only a proxy knows. A login's own cookies are never replaced. A
+//! worker sends no `Referer` of the linking page, and no cookies but the login's.
 
 use std::sync::Arc;
 

@@ -1,5 +1,13 @@
 //! The few bytes by which a page, a section or a file is recognised at another address. The ledger stores these types
 //! in a binary form that follows the order of their fields.
+//!
+//! No page's text can be read back from them.
+//!
+//! | for each | it keeps |
+//! | --- | --- |
+//! | page | its address, the first 80 bytes of its title, its language, its post or source file, and a 192-byte sketch of its text |
+//! | heading with an id | the id, and a 48-byte sketch of its section |
+//! | file | its size, and a hash of its `ETag` or date |
 
 use serde::{Deserialize, Serialize};
 use sitemend_base::fingerprint::fingerprint_of;

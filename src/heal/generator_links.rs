@@ -2,6 +2,23 @@
 //!
 //! The project index says where a link leads and how another is spelt. Generators differ in what they make of a link to
 //! a missing file, so there the built page decides among the likely addresses.
+//!
+//! These examples show the styles:
+//!
+//! | written | after the page has moved to `guide/start` |
+//! | --- | --- |
+//! | `[a](intro.md#steps)` | `[a](guide/start.md#steps)` |
+//! | `[a](../intro/)` | `[a](../guide/start/)` |
+//! | `[a](/intro/)` | `[a](/guide/start/)` |
+//! | `{{< ref "/intro.md" >}}` | `{{< ref "/guide/start.md" >}}` |
+//! | `[a](@site/docs/intro.md)` | `[a](@site/docs/guide/start.md)` |
+//! | ``:doc:`intro` `` | ``:doc:`guide/start` `` |
+//!
+//! A Markdown link whose new target has no source file gets a plain address. A `ref` or a role that cannot name its new
+//! target is held, as is a link to a Sphinx label.
+//!
+//! A link in an included file is repaired there, once for all the pages that show it. It is held if the file is outside
+//! `root`, or if the link leads elsewhere from each of those pages.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -1,4 +1,8 @@
 //! Tells a move that WordPress has evidence for from its guess at a similar slug. Both are the same redirect.
+//!
+//! With proof the link is repaired, also where the guess is wrong. If the page is only likely, such as the only one
+//! with that slug, it is a candidate. The plugin's own redirects, a move to an unlike slug, another spelling of the
+//! same address, and a dated address of the same post need no evidence.
 
 use std::sync::Arc;
 

@@ -1,6 +1,19 @@
 //! Upgrades the rows, undo records and exports of format 1, which version 0.1.0 wrote, as they are read.
 //!
 //! A database holds rows of both formats, so each upgrade leaves a record of the present format as it is.
+//!
+//! These records differ:
+//!
+//! | stored | format 2 | from format 1 |
+//! | --- | --- | --- |
+//! | a run | `status` is `unfinished`, `completed`, `interrupted` or `failed`, beside `failure`, `narrowed` and `uneventful`. `outcome` is a line for people | read from `outcome` |
+//! | a note | `kind` is `recurrence` or `event` | read from `text` |
+//! | a write to several files | `document` is the list of paths. `before` and `after` map each path to its text, or to `null` if there is no such file | unpacked from strings |
+//! | a bug that a lane blocked | a digest of the settings, as the config spells them. Other settings put it back in the pool | it is tried once more |
+//! | the proof of a JSON API's guard | a digest of `[cms.read]` and `[cms.write]` | it holds while those are unchanged |
+//!
+//! The digests leave out secrets, the plain values of `[cms] headers` and `[[host]] headers`, and those of
+//! `[fixer] env`.
 
 use serde::de::DeserializeOwned;
 use sitemend_base::document::{DocumentBody, DocumentId};

@@ -1,4 +1,13 @@
 //! Which attributes of which elements are links, and of what kind.
+//!
+//! Besides the usual attributes, these are links:
+//!
+//! - `og:image`, `twitter:image`, `og:video`, `og:audio` and their like;
+//! - `data-src`, `data-srcset`, `data-lazy`, `data-lazy-src`, `data-lazy-srcset` and `data-original` of an image,
+//!   `data-src` of a frame, and `data-bg`. A bare file name and a value with a placeholder such as `{width}` are left
+//!   out, since a script completes them.
+//!
+//! These are not: fallback images and files inside `<object data>`, `<video>` and `<audio>`, and `<script nomodule>`.
 
 use serde::{Deserialize, Serialize};
 

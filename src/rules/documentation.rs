@@ -1,4 +1,4 @@
-//! Documentation made from the rule files: `rules explain`, and `docs/rules.md`.
+//! Documentation made from the rule files: `rules explain`, and `docs/reference/rules.md`.
 
 use std::fmt::Write;
 
@@ -40,7 +40,8 @@ fn sample(verdict: &str, example: &RuleExample) -> String {
 pub fn page(rules: &[Rule]) -> String {
     let mut text = String::from(
         "# Rules\n\n<!-- Made by `sitemend rules list --format markdown`. Edit the rule files, not this page. -->\n\n\
-         Examples are on the site `https://example.com`. To write a rule of your own, see [Writing rules](writing-rules.md).\n",
+         Examples are on the site `https://example.com`. \
+         You can also [write a rule of your own](../guides/writing-rules.md).\n",
     );
     let pack = "These are off by default. Switch on some with `[rules] enable = [\"image-alt\"]`, or all with `[rules] pack = true`.";
     type Holds = fn(&RuleOrigin) -> bool;

@@ -5,10 +5,10 @@ use std::process::Command;
 
 use serde_json::Value;
 
-/// Returns the crates in the order of the table in `docs/architecture.md`, with the binary last.
+/// Returns the crates in the order of the table in `docs/internals/architecture.md`, with the binary last.
 fn documented_order() -> Vec<String> {
-    let page = std::fs::read_to_string("docs/architecture.md").unwrap();
-    let names = page.lines().filter_map(|line| line.strip_prefix("| [`")?.split_once("`](../src/"));
+    let page = std::fs::read_to_string("docs/internals/architecture.md").unwrap();
+    let names = page.lines().filter_map(|line| line.strip_prefix("| [`")?.split_once("`](../../src/"));
     names.map(|(name, _)| format!("sitemend-{name}")).chain(["sitemend".into()]).collect()
 }
 
@@ -38,7 +38,7 @@ fn a_crate_imports_only_from_the_rows_above_it() {
     assert_eq!(BTreeSet::from_iter(&order), BTreeSet::from_iter(dependencies.keys()), "the table lists every crate");
     for (row, name) in order.iter().enumerate() {
         let below: Vec<_> = order[row..].iter().filter(|other| dependencies[name].contains(*other)).collect();
-        assert!(below.is_empty(), "{name} imports {below:?}, against docs/architecture.md");
+        assert!(below.is_empty(), "{name} imports {below:?}, against docs/internals/architecture.md");
     }
 }
 

@@ -1,4 +1,4 @@
-//! Checks the code against the boundaries that `docs/architecture.md` draws.
+//! Checks the code against the boundaries that `docs/internals/architecture.md` draws.
 
 mod crates;
 mod modules;

@@ -294,7 +294,7 @@ def describe_machine() -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tests/bench/run", description="See docs/performance.md.")
+    parser = argparse.ArgumentParser(prog="tests/bench/run", description="See docs/internals/measurements.md.")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all but large and scale)")
     parser.add_argument("--runs", type=int, help=f"runs to take the median of (default: {Options.runs})")
     parser.add_argument("--patience", type=float, help=f"seconds that a peer gets (default: {Options.patience})")

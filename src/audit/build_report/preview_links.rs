@@ -1,4 +1,8 @@
 //! Finds the links that lead to one of the site's own addresses on its author's preview server.
+//!
+//! On a site with a public address, a link such as `http://localhost:3000/guide/` is dead if the site has `/guide/`,
+//! and that path is its fix. It is unverified if the site has no such path, or if the link's text shows the address, as
+//! a tutorial's does. `[crawl] remap` and `allow-private` turn this off.
 
 use sitemend_crawl::link_graph::LinkGraph;
 use url::{Position, Url};

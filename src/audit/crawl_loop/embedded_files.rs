@@ -1,4 +1,11 @@
 //! A file that a page embeds may answer and still not work: it is a web page, or an SVG file without the symbol.
+//!
+//! Such a file is asked for a second time, as a browser asks for it. If that request fails, or the site is in trouble,
+//! the link is unverified. Counting pixels and hidden images are left out. The healer never removes such a link.
+//!
+//! `<use href="icons.svg#cart">` is dead if that file of the site has no such id. `<use href="#cart">` is checked only
+//! on a page without scripts. What is loaded only as a script, an image or a stylesheet is not read as a page, whatever
+//! its label.
 
 use futures::StreamExt;
 use sitemend_crawl::link_graph::UrlNode;

@@ -1,5 +1,10 @@
 //! The ways in which readers ask for one address: with other tracking parameters, other cookies, or no `Referer`. A
 //! server may answer only some.
+//!
+//! An address that is dead is asked for again if another page links to it with other cookies or without a `Referer`, in
+//! at most four ways. Addresses of the site that differ only in tracking parameters (`utm_*`, `fbclid`, `gclid` and the
+//! like) are one page. It is requested as a link writes it, and is dead only if each of its first four spellings is. A
+//! page with a query whose canonical is on the same host is crawled, and its findings are filed under the canonical.
 
 use std::sync::Arc;
 

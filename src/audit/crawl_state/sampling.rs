@@ -3,6 +3,19 @@
 //!
 //! Such a link stays idle, so that its pages remember it and a written link to the same address still queues it. The
 //! samples are drawn when the frontier is empty: by then they do not depend on the order in which answers came.
+//!
+//! A link that an author wrote, or that a bug is about, is always requested. An unchanged site gets the same sample in
+//! every sweep.
+//!
+//! | links | requested | if one fails |
+//! | --- | --- | --- |
+//! | a Query Loop's pagination: `?query-0-page=3&query-5-page=24`, `?query-page=2`, `?cst` | every page of each loop once, with the other loops on their first page | a loop whose second page fails is tried on up to 9 other pages that show it |
+//! | the feed that a post, a page or an archive names in its `<head>` | 3 of each kind, such as posts' or tags' | all of that kind are requested |
+//! | the oEmbed and REST addresses in `<head>` | none, as no reader follows them | |
+//!
+//! Loops that start with the same posts and have the same number of pages are taken for one loop, and read on one page.
+//! Where a loop shows no page numbers, its parameter must match instead. If two such loops differ further on, list
+//! their posts in the sitemap. A single dead feed outside the sample goes unnoticed.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,5 +1,9 @@
 //! A static host answers 404 for each route of an app, and sends the app along. Only running it tells a route that has
 //! content from one that has none.
+//!
+//! On your site, such a route is rendered, and is dead if it shows nothing, "not found", or what a made-up route shows.
+//! Without Chrome, and on other hosts, it is unverified. A 404 counts as an app if it has scripts, does not say "not
+//! found", and is either empty or the same as the front page.
 
 use sitemend_crawl::{Crawler, FetchOptions, FetchOutcome, HttpResponse, PREVIEW_BYTES, UnverifiedReason};
 use sitemend_page::Page;

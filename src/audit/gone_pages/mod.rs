@@ -4,6 +4,27 @@
 //! Start at [`GonePageDetector::screen`]. The answer that is in hand settles most links. `sibling_probes` asks for more
 //! only where it leaves a doubt. The same probes find a soft 404 in one part of the site itself, and the 404 that is none
 //! because an app comes with it.
+//!
+//! A page is taken for gone in these cases:
+//!
+//! | reason | when |
+//! | --- | --- |
+//! | a parked domain | The page says little more than that its own domain is for sale, parked or expired, or has a parking service's markup. Or the link redirects to a seller's page about its domain. |
+//! | a deep link that ends at the home page | A link to one page redirects to `/`, `/index.html`, `/en/` or the like. |
+//! | a soft 404 | A made-up address in the same folder gets the same page. A page that says "not found" may also repeat the address. |
+//!
+//! These look similar, and count as alive:
+//!
+//! - `/index.html`, `/en/` or `/latest/` that leads to the home page;
+//! - a short link, a tracking link such as `/go/shop`, and a project that has moved to a domain of its own;
+//! - a login, a consent form or a maintenance notice, and an app that serves one empty page for every address;
+//! - a page whose host ignores the words after an id, as in `/questions/123/any-words`;
+//! - an article about parked domains or missing pages;
+//! - a file that is not HTML.
+//!
+//! sitemend reads the first 64 KB of such a page, and runs none of its scripts. So it misses a soft 404 that a script
+//! draws, and a domain whose new owner has put up a real site. A permanent redirect from your own site to another host
+//! is judged as a link to that host.
 
 pub(crate) mod address_shape;
 pub(crate) mod app_routes;

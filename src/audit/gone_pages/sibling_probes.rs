@@ -1,6 +1,12 @@
 //! Asks a host for an address that cannot exist, once for each folder.
 //!
 //! No page links to that address, so unlike a link it is subject to the host's robots.txt.
+//!
+//! No probe is needed where the page's title matches its address, or the page names itself as canonical.
+//!
+//! Before the first one, sitemend reads that host's robots.txt. It sends none if that forbids it, fails, or has a
+//! `Crawl-delay` of more than 10 seconds. A page is then a soft 404 only if its heading says "not found" and it has
+//! little else.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};

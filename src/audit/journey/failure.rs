@@ -1,4 +1,9 @@
 //! Why a journey stopped.
+//!
+//! A journey that fails is a `reader-error` on its start page. It is tried twice first, unless it has sent a `POST`. A
+//! journey is unverified, and files nothing, when Chrome is missing or crashes, the site does not answer, the start
+//! page answers 401 or 403, a page answers 429, or the page where it stopped lacked a script, data or a WebSocket that
+//! a reader would have had.
 
 use reqwest::StatusCode;
 use sitemend_browser::{NotActionable, RenderError};

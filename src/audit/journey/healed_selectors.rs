@@ -1,4 +1,13 @@
 //! What a run's sightings mean for the ledger and for the config.
+//!
+//! A healed selector is reported and cached only once its outcome is verified.
+//!
+//! - In a journey, the step must have an effect, and the next `expect` must pass. Without one, the journey must end
+//!   well.
+//! - A counter or stamp must read as a number or a date. If it is at fault, that is a finding as usual, unless its
+//!   caption has changed too: then it is unverified, since it may be another value.
+//!
+//! The cached selector is used while its element still fits the fingerprint.
 
 use std::collections::BTreeMap;
 

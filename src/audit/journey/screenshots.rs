@@ -1,4 +1,7 @@
 //! Where the picture of a failed journey goes.
+//!
+//! A sweep keeps each journey's latest screenshot in `screenshots/` in the state folder. An audit writes it to a
+//! temporary file. Images are not loaded, so they are blank in it.
 
 use std::io::{self, Write};
 use std::path::PathBuf;

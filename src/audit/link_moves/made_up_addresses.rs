@@ -1,4 +1,13 @@
 //! Makes up addresses beside one that redirects. If one of them leads to the same page, the redirect is a catch-all.
+//!
+//! Where a redirect changes the page's name, sitemend asks for a made-up name in the same folder, once in a run. If
+//! that leads to the same page, the redirect is no move. It also tries a made-up number in a name such as `/item/7`,
+//! and in a dropped `?id=7`. In `/questions/123/old-words` the id is made up too, if the new address has it or one of
+//! those words.
+//!
+//! These requests keep to the host's robots.txt and rate. If one may not be sent or gets no clear answer, the link is
+//! reported, but its final address is only a candidate. So is that of a redirect to another host whose `Vary` the final
+//! page does not share.
 
 use url::Url;
 

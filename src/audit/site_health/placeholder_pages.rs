@@ -1,6 +1,22 @@
 //! Finds answers that may not be the pages' own, as during a deploy or a spell of maintenance that the crawl ran into.
 //!
 //! Before the crawl ends, what is in doubt is requested once more. What still shows a placeholder is left unverified.
+//!
+//! These are asked for again:
+//!
+//! - any address that a bug holds to be dead and that has answered;
+//! - any page whose bug would close and whose title or `h1` has changed;
+//! - three or more addresses that newly show the same page, if one of them has stopped showing it;
+//! - the site's dead addresses, if one of up to 8 samples is back.
+//!
+//! A page stays unverified, and keeps its bugs, while it:
+//!
+//! - shows a maintenance notice that it did not show at the last sweep;
+//! - shows the same text as two other pages from which it used to differ, whatever its title and `h1`;
+//! - is short, and has the same title and `h1` as two such pages;
+//! - is no longer HTML, or redirects to another site with 302 or 307.
+//!
+//! The run is then partial. What has stood there for `strikes` sweeps over `strike-span` is taken for the page.
 
 use anyhow::Result;
 use futures::future::join_all;

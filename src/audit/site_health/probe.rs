@@ -2,6 +2,9 @@
 //!
 //! A redesign changes every page and a clock changes the front page at each request, so change alone proves nothing.
 //! What gives a wall away is that pages which used to differ have become the same.
+//!
+//! `heal` and the daemon's webhook checks make a health check of their own before they believe anything: three requests
+//! to a healthy site, four if its start page is short and has changed, and up to eleven otherwise.
 
 use futures::future::join_all;
 use sitemend_base::fingerprint::fingerprint;

@@ -1,4 +1,8 @@
 //! Tests the addresses that a bug holds to be dead and that answer again. That proves nothing while any address does.
+//!
+//! A dead address that answers again also stays unverified in a sweep, if an address that cannot exist answers with the
+//! same status, type and redirect. Where the site already answered every address at the last sweep, the two pages must
+//! look alike as well.
 
 use anyhow::Result;
 use futures::future::join_all;

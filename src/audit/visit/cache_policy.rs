@@ -1,6 +1,31 @@
 //! What a sweep keeps in the cache, and when that may take the place of a request or a body.
 //!
 //! A page's result holds no verdict on a link, so a target that has died since is found as in a first sweep.
+//!
+//! For each page, the cache holds its anchors, its links with their places and excerpts, and what the rules found. A
+//! later sweep sends `If-None-Match` and `If-Modified-Since`, takes that entry on a 304, and checks its links as ever.
+//! Images and other files are asked for in the same way.
+//!
+//! Some servers answer 304 for any older file, such as one that was rolled back. So without an `ETag`, a 304 counts
+//! only if it repeats the known `Last-Modified`. Where it names no date, as with `python -m http.server`, the sweep
+//! asks for dates with HEAD.
+//!
+//! | read in full | why |
+//! | --- | --- |
+//! | the start page, and a page with neither `ETag` nor `Last-Modified` | nothing tells that it is unchanged |
+//! | a page that a `[[freshness]]` or `[[counter]]` covers | the clock and the source of truth move. Give these a `pages` list, or every page is covered |
+//! | a page that was rendered, or that `--render auto` now wants as a sample | its scripts may have changed |
+//! | a page that is served like the site's answer for an unknown address | that answer may have changed |
+//! | a page whose entry would clear an occurrence of a bug | the bug may be newer than the entry |
+//! | a page that failed, stayed unverified, or has garbled text | a header alone can change that |
+//! | a page last read over 30 days ago, or changed in the second that it was sent | validators can be wrong |
+//! | a page outside the crawl's scope, which is read for its anchors | it is not kept |
+//! | every page of a site with a login journey | what a session shows is not stored |
+//! | every page, after a change to sitemend's source; a page that a changed setting below applies to | the findings may differ |
+//!
+//! After an interrupted, killed or failed sweep, the next one asks for every page again, since a deploy may have come
+//! between. Where the site answers 304, it takes over what the earlier sweep read, and says for how many pages. The
+//! table of pages that are read in full holds here too.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;

@@ -1,4 +1,23 @@
 //! Hands a crawl's pages to workers. Whatever they do not return as a page, the crawl reads itself.
+//!
+//! The sweep reads these itself, so its machine needs Chrome as well:
+//!
+//! - The start page, journeys, and links to files and to other hosts.
+//! - Any address that did not give a worker a sound page, and any page that lacks an anchor which another page links
+//!   to. It asks again, so no link to another page is condemned on a worker's word. A redirect costs two more requests.
+//! - Any page on which a worker's result would clear an occurrence of a bug, there or on a page that links to it.
+//! - Pages that needed no rendering in an earlier sweep, and can be asked for conditionally.
+//! - Pages whose counter or stamp is compared with an API, a database or a command.
+//! - **All pages, if a journey logs in.** Every request then carries the session, so any page may be private.
+//!
+//! With `--render auto`, each worker samples each template for itself, and renders the pages that come while its
+//! samples are pending.
+//!
+//! The site must show workers what it shows the sweep, so put their addresses on any allow-list. A worker first reads
+//! the start page, and takes no page unless two thirds of the words and links there are the sweep's. A wall may also
+//! stand before only some pages, or go up during the sweep. So the sweep reads a page itself if what a worker was shown
+//! asks to sign in, announces maintenance, is the same as another page, or has another title or `h1` than at the last
+//! sweep.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};

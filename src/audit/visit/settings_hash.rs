@@ -1,4 +1,18 @@
 //! Hashes the settings that a cached result depends on, so that a change costs only the pages that it bears on.
+//!
+//! Only these settings invalidate the cache:
+//!
+//! | section | settings | what is read in full |
+//! | --- | --- | --- |
+//! | top level | `url` | every page and file |
+//! | `[crawl]` | `headers`, `cookies`, `basic-auth`, `user-agent`, `proxy` | every page and file |
+//! | `[[host]]` | `headers` | every page and file |
+//! | `[render]` | `mode`, `pages` | every page and file |
+//! | `[prevention]` | whether `covered` is empty | every page and file |
+//! | `[rules]` | `content` | every page and file |
+//! | `[rules]` | a rule that is turned on or off, or whose file changes | the pages that the rule's `pages` match, or every page |
+//! | `[[rules.ignore]]` | an entry that comes, goes or expires, unless its `rule` is `dead-link` | the pages that its `page` matches, or every page |
+//! | `[[vocabulary]]` | all | the pages that `vocab-drift` runs on |
 
 use std::hash::{BuildHasher, Hash};
 

@@ -6,6 +6,8 @@ use serde::Deserialize;
 use crate::error::UserError;
 
 /// A program and its arguments. No shell reads them.
+///
+/// It runs in the config's folder unless its key says otherwise, and whatever it starts ends with it.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
 #[schemars(with = "Vec<String>")]

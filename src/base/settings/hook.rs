@@ -50,7 +50,11 @@ impl JsonSchema for Hook {
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         let (command, address) = (generator.subschema_for::<CommandLine>(), generator.subschema_for::<TextOrSecret>());
-        json_schema!({ "anyOf": [
+        let description = "A command such as `[\"./purge.sh\"]`, or a webhook such as \
+            `{ webhook = { env = \"PURGE_URL\" } }`, which gets a POST and must answer 2xx.\n\n\
+            Both get a JSON object with `schema`, `site`, `url`, `page`, `rule` and `bug`, on stdin or as the body. \
+            A command also gets `SITEMEND_URL` and `SITEMEND_PAGE`.";
+        json_schema!({ "description": description, "anyOf": [
             command,
             { "type": "string" },
             { "type": "object", "properties": { "command": command, "webhook": address }, "additionalProperties": false },

@@ -15,8 +15,26 @@ pub const REGEX_PREFIX: &str = "regex:";
 const MAX_COMPILED_REGEX_BYTES: usize = 1 << 20;
 const REGEX_HELP: &str = "A regular expression must start with `^` or `regex:`.";
 
-/// A list of patterns such as `/blog/**`, `*.pdf` or `https://example.org/**`. `*` stays within one segment.
-/// One that starts with `^` or `regex:` is a regular expression.
+/// A list of patterns, or one pattern.
+///
+/// | pattern | matches |
+/// | --- | --- |
+/// | `/about` | that page, with or without a final slash or a query |
+/// | `/models/*` | the pages directly in that section, but not its index |
+/// | `/blog/**` | the section and everything under it |
+/// | `*.pdf` | in any folder |
+/// | `/search?*` | `?` starts the query; it is no wildcard |
+/// | `https://example.org/**` | a whole address, on any host |
+/// | `^https://example\.org/v\d+/` | a regular expression, as it starts with `^` |
+/// | `regex:linkedin\.com` | a regular expression that may match anywhere in the address |
+///
+/// A regular expression has Rust's syntax, without look-around. It is tried on the whole address, and on the site's own
+/// pages also on the path, so `^/api/` works. Write it in single quotes, where TOML keeps a backslash. Any other
+/// pattern is a glob; one that looks like a regular expression gets a note that says how to write it.
+///
+/// After a complete run, a note names each pattern in `exclude` or `include`, each `remap` and each `ignore` that
+/// matched nothing. It does not change the exit code. An `ignore` is not named if the run could not have met its
+/// defect, as under `--no-external`. `lint` names them when it was given whole folders.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
 #[schemars(with = "serde_json::Value", extend("type" = ["array", "string"], "items" = { "type": "string" }))]

@@ -14,7 +14,21 @@ use crate::error::UserError;
 
 const HOW_TO_WRITE: &str = r#"write { env = "NAME" }, { file = "path" } or { command = ["program", "argument"] }"#;
 
-/// Where a secret can be read.
+/// Where a secret can be read, such as `{ env = "WP_APP_PASSWORD" }`, `{ file = "secrets/wordpress" }` or
+/// `{ command = ["op", "read", "op://blog/wordpress/password"] }`. A secret is never written in the config, printed or
+/// stored.
+///
+/// It must be UTF-8, and a file may start with a BOM. White space around it is dropped. Builds and hooks run without
+/// `SITEMEND_TOKEN`, and without any variable that a loaded config reads a secret from. If one needs the same value,
+/// export it under a second name. Ordinary variables such as `PATH` and `NODE_ENV` stay. Health commands, sources of
+/// truth and a secret's own command get the whole environment.
+///
+/// Where sitemend quotes a program's output, it shows `<hidden>` for:
+///
+/// - every secret in a variable or a file, and every one that a command has given in this run
+/// - the value of any variable with `PASSWORD`, `SECRET`, `TOKEN` or `KEY` in its name, if it has 8 characters or more
+/// - whatever looks like a credential, such as a password in an address, an `Authorization` or `Cookie` header,
+///   `db_password: …` or `--token …`
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(remote = "Self", rename_all = "kebab-case")]
 pub enum Secret {

@@ -1,4 +1,8 @@
 //! One Chrome process: finding it, starting it with no network, and making sure that it ends.
+//!
+//! Chrome starts on first use with an empty profile and without sitemend's environment variables. It is driven over a
+//! pipe and opens no debugging port. A watchdog ends it and removes the profile when sitemend ends, even by `SIGKILL`.
+//! It resolves no name, and its proxy does not exist.
 
 pub(crate) mod devtools;
 pub(crate) mod quota;

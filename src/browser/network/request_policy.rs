@@ -1,4 +1,17 @@
 //! Decides which of a page's requests may be sent.
+//!
+//! Each kind of request is treated so:
+//!
+//! | request | treatment |
+//! | --- | --- |
+//! | scripts and style sheets | fetched once a run |
+//! | `GET` from `fetch`, `XMLHttpRequest` or a worker | sent |
+//! | `POST` of a GraphQL query or a search | sent |
+//! | other `POST` from a script | sent only if the page shows no more than a line without it, and its address names no action such as `cart`, `logout` or `track` |
+//! | GraphQL mutations, `PUT`, `PATCH`, `DELETE`, forms, beacons | never sent |
+//! | anything to a known analytics or ad service, also on the site's own host (`/matomo.php`, `/gtag/js`) | never sent |
+//! | images, frames, fonts, media, prefetches | not loaded; the crawl checks their addresses |
+//! | WebSockets, event streams, WebRTC, popups, shared and service workers | blocked |
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,17 @@
 //! Waits until a loaded page is what a reader would see, then reads it.
+//!
+//! A page has settled when its requests are done and its text has held for 300 ms.
+//!
+//! - If it watches for scrolling, it is scrolled first, so that lazy content loads and numbers count up. An endless
+//!   list is extended four times at most.
+//! - A page that ticks, polls, is blank or says only that it is loading is read 4 seconds after its last new request
+//!   ended.
+//! - A request that never ends is awaited until just before the time limit, on the first page that makes it.
+//! - A page whose script never yields is unverified. Its tab is closed, and the crawl goes on.
+//! - After a crash, or when Chrome itself hangs, the page gets one more try in a new tab or a new browser.
+//!
+//! Open shadow trees are read as they are shown. A redirect by script is not followed in the tab: it appears as a meta
+//! refresh, and its target is crawled like any link. Dialogs are dismissed and downloads denied.
 
 use std::time::Duration;
 

@@ -1,4 +1,8 @@
 //! Recognises credentials by their shape, and known secrets in the spellings that escapes give them.
+//!
+//! The git store's scan of each change knows private keys, the tokens of AWS, GitHub, GitLab, Slack, Discord, Stripe,
+//! Google, npm, Ghost and some model APIs, JWTs, passwords in URLs, and long values after `password`, `secret`, `token`
+//! or `api_key`. It counts only what the change adds.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;

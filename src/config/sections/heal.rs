@@ -10,27 +10,52 @@ use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_base::settings::values::{Period, SiteUrl};
 use sitemend_rules::Slug;
 
-/// Limits on the healer.
+/// What `heal` may do, and how much.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct HealConfig {
-    /// The most writes in one run. A bug that holds or waits uses none. Default: 10.
+    /// The most changes in one run, counting each `reverify`. A bug that is held or waits uses none. Default: 10.
     pub dispatch_limit: usize,
     /// The most attempts on one bug in 24 hours. Default: 2.
+    ///
+    /// An attempt is a write, a `reverify`, or a new reading of a failing page. Looking at a cache is none.
     pub attempts_per_day: NonZeroU32,
-    /// How long the work on one bug may take. Default: "10m".
+    /// How long the work on one bug, or one hook, may take. Default: "10m".
     pub time_limit: Period,
     /// What becomes of a dead link to the site's own pages. Default: "hold".
+    ///
+    /// The site's own pages include the rest of its host, every host under the same registered domain, and the sites of
+    /// its WordPress network. Even with "unlink", a link is kept if:
+    ///
+    /// - a document of any status, a source file, a term or an author may have the address, or the store cannot tell;
+    /// - the sitemap lists it, or no sweep has reached the whole site yet;
+    /// - a living page is a candidate, or nearly matches it: it differs in case, separators or file ending, by one
+    ///   character (two, where the last segment has eight or more), or only in its folder;
+    /// - it only lacks `https://` or `mailto:`.
+    ///
+    /// A link that redirects must pass these tests at both its ends. A page that a sweep has ever seen alive must also
+    /// stay dead for `strikes` sweeps.
     pub dead_internal: DeadInternalPolicy,
     /// What becomes of a dead link to another host. Default: "unlink".
+    ///
+    /// It applies once the link has been dead for `strikes` sweeps over `strike-span`. With "archive", the bug waits
+    /// while the archive names no snapshot, and is blocked if none of those that it names is good.
     pub dead_external: DeadExternalPolicy,
     /// How many sweeps must find a page dead before its links change. Default: 3.
+    ///
+    /// One live answer starts the count anew.
     pub strikes: NonZeroU32,
     /// How long a page must stay dead before its links change. Default: "6d".
+    ///
+    /// No pause between two sweeps counts for more than half of the span, so a wrong clock cannot pass it, and any span
+    /// above zero needs at least two sweeps.
     pub strike_span: Period,
     /// The Wayback Machine's availability API. Default: "https://archive.org/wayback/available".
+    ///
+    /// An archive of your own may be told of any address. The index is used only if `archive-api` ends in
+    /// `/wayback/available`. It is then at `/cdx/search/cdx` beside that.
     pub archive_api: Option<SiteUrl>,
-    /// Runs for each page that was written, to purge a cache.
+    /// Runs after the build for each page that was written, to purge a cache. If it fails, the next run tries again.
     pub after_write: Option<Hook>,
 }
 
@@ -53,7 +78,7 @@ impl Default for HealConfig {
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "kebab-case")]
 pub enum DeadInternalPolicy {
-    /// Keep the link for a person, unless its page answers 410 and has had its strikes.
+    /// Keep the link for a person, unless its page has answered 410 for `strikes` sweeps over `strike-span`.
     Hold,
     /// Remove the link and keep its text, unless something suggests that the page still exists.
     Unlink,
@@ -70,13 +95,13 @@ pub enum DeadExternalPolicy {
     Hold,
 }
 
-/// Sends bugs to a lane. The first that matches wins, and a bug that matches none holds.
+/// Chooses how some bugs are repaired.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct LaneConfig {
-    /// The lane.
+    /// The way to repair them.
     pub name: Lane,
-    /// The rules whose bugs it takes. Default: every rule that this lane can heal.
+    /// The rules whose bugs it takes. Default: every rule that it can repair.
     #[serde(default)]
     pub rules: Vec<Slug>,
     /// The pages whose bugs it takes. Default: all.
@@ -87,7 +112,7 @@ pub struct LaneConfig {
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Lane {
-    /// Edits the one document behind the page.
+    /// Makes the rule's safe edits, in each place that stores the defect.
     Post,
     /// Runs the stamp's `reverify`.
     Freshness,

@@ -8,6 +8,12 @@ use sitemend_base::settings::values::Period;
 use url::Url;
 
 /// Watches the automation behind a page, such as an importer.
+///
+/// Each audit or sweep runs the command in the config's folder, outside any sandbox. An exit other than 0 is a
+/// `reader-error` on that page, with the last 12 lines of output as evidence, with secrets masked. A command that
+/// cannot start or does not end is unverified. To have a fixer mend the job, send it the bugs of `reader-error`, and
+/// list the job's files in its `paths`. A script that the health command names may be changed only if `paths` spells
+/// out its name.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct HealthCommand {

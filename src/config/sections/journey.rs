@@ -20,6 +20,17 @@ const MAX_NAME_CHARS: usize = 80;
 pub struct Journeys(Vec<Journey>);
 
 /// Steps that a reader takes, run in Chrome with every audit.
+///
+/// Each journey has a browser of its own. Its requests pass the crawl's rate limits and carry the crawl's credentials.
+/// You asked for them, so on the site itself robots.txt and `[crawl] exclude` do not stop them. Journeys run in every
+/// `[render] mode`, and not in the audit of a folder.
+///
+/// Its last page is judged like any other. Its findings are filed under its address, beside those of the page that the
+/// crawl reads there, and its links are followed. `[crawl] exclude` leaves it unjudged. A bug on it is resolved only by
+/// a sweep in which the journey gets there again.
+///
+/// On a `continuous` schedule it is taken once an hour, and when its first or last page gets a check. The rounds in
+/// between only log in, once in ten minutes.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Journey {
@@ -29,10 +40,32 @@ pub struct Journey {
     #[serde(default)]
     pub start: String,
     /// Whether it runs first, and gives its cookies to the crawl and to the other journeys.
+    ///
+    /// The cookies stay in memory, and go only to the site's own scheme, host and port. The crawl does not send them to
+    /// `/wp-admin/` or `/ghost/`, where opening a page can lock a post. It cannot use a token that a site keeps in
+    /// local storage.
+    ///
+    /// If a login does not succeed, private pages look dead. The site is then read as a stranger sees it, and the run
+    /// is incomplete. Only garbled text, vocabulary, absolute self-links and dead links to other hosts are filed; other
+    /// findings are listed as unverified, the other journeys do not run, and no bug is resolved.
     #[serde(default)]
     pub login: bool,
+    /// What the reader does, in 1 to 200 steps.
+    ///
+    /// - A step waits until its element is visible, enabled, at rest and, for a click, not covered. It then waits for
+    ///   the page to settle. An element that the page replaces meanwhile is looked up again, and input that would land
+    ///   on another element is stopped before the page sees it.
+    /// - A selector must match one visible element. It reaches into open shadow trees, but not into frames. When it
+    ///   stops matching, it is healed.
+    /// - `expect` ignores letter case and spacing, and matches whole words and numbers: "13 results" is not "3
+    ///   results".
+    /// - Text over 200 characters is pasted. Date, time, colour and range fields, list boxes, and options past the
+    ///   300th are set by script, with `input` and `change` events.
+    /// - `confirm()` is answered with no. A link to a new window opens in the same tab.
     pub steps: Vec<JourneyStep>,
     /// How long a step waits for its element or its text. Default: "10s".
+    ///
+    /// A page may take `[render] timeout` to load.
     #[serde(default = "Period::of_seconds::<10>")]
     pub timeout: Period,
     /// Other sites that may be given its secrets, such as a single sign-on's.
@@ -53,14 +86,22 @@ pub enum JourneyStep {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct RawJourneyStep {
-    /// The element to click.
+    /// The element to click. The mouse moves to it, and presses and releases.
     click: Option<Selector>,
-    /// The field to type `value` into.
+    /// The field whose text `value` replaces, key by key. A `\n` at the end presses Enter.
     fill: Option<Selector>,
     /// The list to choose `value` from, by an option's value or text.
     select: Option<Selector>,
-    /// Text that the page must show.
+    /// Text that the page must show. If it starts with `#`, `.` or `[`, a visible element that it selects will do too.
     expect: Option<String>,
+    /// What `fill` types, or `select` chooses. If it is a secret:
+    ///
+    /// - Reports, the ledger and a model's excerpt have `REDACTED` in its place, whether a page repeats it plainly, in
+    ///   another letter case, garbled, or escaped for HTML, an address or JSON. Where an excerpt is cut within the
+    ///   secret, what is left of it is masked too. What a site itself derives from it, such as a hash or its last
+    ///   digits, is not recognised.
+    /// - A screenshot blanks every field, and each element whose text holds the secret.
+    /// - It is typed only on the site and on those in `trust`, and a request that would carry it elsewhere is refused.
     value: Option<TextOrSecret>,
 }
 

@@ -1,6 +1,7 @@
 //! One module for each section of the config file. The sections that rules read are in `sitemend_rules::settings`.
 //!
-//! The doc comments of these types are the descriptions in `docs/schemas/config.json`, so they address the user.
+//! The doc comments of these types become `docs/schemas/config.json` and `docs/reference/configuration.md`, so they
+//! address the user.
 
 pub mod cms;
 pub mod crawl;

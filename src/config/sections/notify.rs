@@ -9,6 +9,27 @@ use sitemend_base::settings::secret::{Secret, TextOrSecret};
 use url::Url;
 
 /// Where the daemon tells people what has happened.
+///
+/// An address may be written out or kept as a secret. Either way it reaches no log and no state file. Every channel but
+/// mail uses `[crawl] proxy`.
+///
+/// | channel | length | pace | a page's text |
+/// | --- | --- | --- | --- |
+/// | `slack` | 3,900 characters | one a second | `&`, `<` and `>` are escaped; formatting and previews are off |
+/// | `discord` | 2,000 characters | one in two seconds | Markdown is escaped; mentions and previews are off |
+/// | `webhook` | 100 causes in each part, 10 pages for each | | JSON strings |
+/// | `email` | 100,000 characters | | plain text, and never in a header |
+///
+/// In chat, a zero-width space follows each `@`. What does not fit is counted in the first line. The pace holds across
+/// all of a daemon's sites.
+///
+/// Digests wait in `notify/outbox.json` in the state folder, so a failure delays no sweep and no other channel, and a
+/// restart loses none. A delivery is tried again after 1 second, then twice as long each time, up to an hour; a
+/// `Retry-After` is obeyed. Digests that pile up are merged. One is given up after 7 days, or at once on a 400 or 413,
+/// and the log says so. Redirects are not followed. An exit waits up to 10 seconds for what is pending.
+///
+/// If the daemon is killed between a delivery and its record, or the answer is lost, that one digest comes twice. The
+/// webhook's `id` and the mail's `Message-ID` are the same both times.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct NotifyConfig {
@@ -17,9 +38,24 @@ pub struct NotifyConfig {
     /// The address of a Discord webhook.
     pub discord: Option<TextOrSecret>,
     /// An address that gets each digest as JSON.
+    ///
+    /// ```text
+    /// { "schema": 1, "id": "…", "site": "https://example.com/", "at": "2030-01-01T05:00:00Z", "text": "…",
+    ///   "alerts": [{ "kind": "sweep-failed", "text": "…" }],
+    ///   "new": { "bugs": 2, "causes": [{ "rule": "dead-link", "cause": "…", "bugs": 2, "pages": ["/a", "/b"], "reason": null }] },
+    ///   "healed": { "bugs": 0, "causes": [] }, "held": { "bugs": 0, "causes": [] } }
+    /// ```
+    ///
+    /// Among the alerts, `sweep-failed` means that a sweep could not run, or that the site was not healthy.
+    /// `pages-dropped` means that it found over a third fewer pages than the one before, and at least 5 fewer. `outage`
+    /// means that dead-link repairs have stopped.
     pub webhook: Option<TextOrSecret>,
     pub email: Option<EmailConfig>,
     /// An address that gets a GET after each sweep, for a service that notices when they stop.
+    ///
+    /// It gets at most one in 15 seconds, and one every 5 minutes between sweeps. The pings stop when the daemon dies,
+    /// and from a failed sweep until the next good one, also across a restart. Have your monitor raise the alarm after
+    /// 15 minutes of silence or, with `daemon --once`, after more than the time between runs.
     pub heartbeat: Option<TextOrSecret>,
 }
 
@@ -32,11 +68,12 @@ pub struct EmailConfig {
     pub server: MailServer,
     /// In place of the one in `server`. Default: 587, or 465 for "tls", or 25 for "none".
     pub port: Option<u16>,
-    /// Default: "tls" for smtps:// and port 465, "none" on this machine, and else "starttls".
+    /// How the connection is protected. Default: "tls" for smtps:// and port 465, "none" on this machine, and else
+    /// "starttls".
     pub security: Option<MailSecurity>,
     /// For the server's login, with `password`.
     pub user: Option<String>,
-    /// That user's password.
+    /// That user's password. It is never sent to another machine in plain text.
     pub password: Option<Secret>,
     /// The sender, such as "sitemend <sitemend@example.com>".
     pub from: EmailAddress,

@@ -9,6 +9,26 @@ use sitemend_rules::Slug;
 use crate::Config;
 
 /// Which rules a guard checks before a post is published. The rest are uncovered.
+///
+/// A guard is a check such as `sitemend lint`. After each sweep, sitemend looks for rules that need one, and gives
+/// advice. It changes no guard itself.
+///
+/// | kind | for a rule that is | when it is found |
+/// | --- | --- | --- |
+/// | leak | covered | on a post published in the last 7 days, or again after a heal |
+/// | gap | partial or uncovered | on two or more pages in one run, or again by a later sweep |
+///
+/// Ignored occurrences do not count. A post's date is its own: `article:published_time` or a like `<meta>`, else
+/// JSON-LD's `datePublished`, else the `<time>` of the post. A page with several such dates is a listing, and has none.
+///
+/// A rule has at most one open piece of advice. After you close it, only a new occurrence opens another. A gap closes
+/// by itself when its rule becomes covered, and a leak when its rule no longer is.
+///
+/// While WordPress refuses to publish errors, each rule that it refuses counts as covered, with no entry in the config.
+/// By default those are `dead-link` and `encoding-artifact`. To keep one from counting, list it under `partial`.
+///
+/// The plugin tells the daemon when the setting changes or the site is disconnected, and again with each post that it
+/// has judged. If you delete a must-use plugin, switch the setting off first.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct PreventionConfig {

@@ -11,12 +11,30 @@ use toml::Spanned;
 use crate::Config;
 
 /// What happens when a selector of a journey, a counter or a stamp stops matching.
+///
+/// sitemend looks for the element that the selector matched before, and names a selector that works. Every run reports
+/// that until you change the config, which is never rewritten. A selector that has never worked in a sweep cannot heal.
+/// Counters and stamps heal without Chrome too.
+///
+/// | when | a journey | a counter | a stamp |
+/// | --- | --- | --- | --- |
+/// | the element is gone | fails, `not-found` | unverified | a `freshness` finding: missing |
+/// | two are equally likely | fails, `ambiguous` | unverified | unverified |
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct SelectorsConfig {
     /// Whether its element is looked for by its fingerprint. Default: true.
     pub heal: bool,
     /// A model to ask when that finds nothing. Default: none.
+    ///
+    /// A sweep never asks it to choose between equals. It is sent the element's old description and an outline of at
+    /// most 20 candidates in 8,000 bytes: tags, names and a few attributes, without scripts, field values, queries or a
+    /// journey's secrets. That may come from a page behind a login. For a counter or stamp, one of its pages is asked
+    /// about.
+    ///
+    /// The answer must be one plain CSS selector that matches exactly one visible element of the right kind, which
+    /// nothing contradicts and which is not a known neighbour. sitemend matches it itself, and never passes it to the
+    /// page. Only a mock of the Chat Completions API has been tested, and no real model.
     pub model: Option<ModelConfig>,
 }
 

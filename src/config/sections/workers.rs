@@ -10,10 +10,20 @@ use sitemend_base::settings::values::Period;
 use toml::Table;
 
 /// The NATS server through which other machines read pages for a sweep.
+///
+/// A worker may have a config of its own, which needs no `url`. It reads the connection from `[workers]`; `chrome`,
+/// `tabs` and `sandbox` from `[render]`; and `proxy`, `ca-file` and `allow-private` from `[crawl]`. A sweep cannot set
+/// those. If the sweep has `proxy` or `allow-private` and the worker does not, the worker refuses it.
+///
+/// sitemend uses the subjects `sitemend.v1.>`, `_INBOX.>`, `$JS.API.>` and `$JS.ACK.>`. It makes the stream
+/// `SITEMEND_V1` and its consumer `workers` if they are missing, and leaves them alone if you have made or replicated
+/// them.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct WorkersConfig {
     /// The server, as `nats://host:4222` or `tls://host:4222`. Commas part the servers of a cluster.
+    ///
+    /// Write it as a secret if it holds a password.
     pub nats: Option<TextOrSecret>,
     /// The name of a NATS user.
     pub user: Option<String>,

@@ -1,4 +1,11 @@
 //! How fast one host is asked: gently at first, faster while it stays quick, slower when it struggles.
+//!
+//! A host's rate starts at 2 requests a second and gains 10% with each quick answer. It slows down, to 1 a second at
+//! the least, on 429, 502 to 504, a time-out, or an answer that takes over 0.5 seconds and three times the host's
+//! usual.
+//!
+//! A `Retry-After` of up to 30 seconds pauses the whole host. A longer one makes that link unverified at once. A host
+//! that throttles or times out 9 times in a row is left alone for a minute, and its links in that time are unverified.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,6 @@
 //! Undoes a response's `Content-Encoding`. reqwest's own decoding knows fewer spellings than a browser does.
+//!
+//! It reads gzip, `x-gzip`, deflate with or without its wrapper, Brotli and Zstandard, in any letter case.
 
 use std::io::{self, Read};
 

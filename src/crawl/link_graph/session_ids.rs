@@ -1,6 +1,8 @@
 //! Learns which part of a site's addresses is a session id, so that each new id does not make every page new.
 //!
 //! No name proves that: `sid` is also a story's id. The proof is that one address with several ids is one page.
+//!
+//! Once two pages have come again under a new id, addresses that differ only in that id count as one.
 
 use regex::{Match, regex};
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -1,4 +1,15 @@
 //! Tells a site's endless corners from its content. An address in one is still checked, but its links are not followed.
+//!
+//! The report is then incomplete and names an example. Put an endless corner in `exclude`. Pages that the sitemap lists
+//! are never taken for a trap.
+//!
+//! | trap | cut off at |
+//! | --- | --- |
+//! | a growing path or query | the third level with the same relative links, a part that occurs 5 times, 40 parts, or 2,000 bytes |
+//! | a calendar | over 24 steps in a row, and a year before 1970 or more than 3 years ahead |
+//! | a numbered series | 1,000 steps in a row between addresses that differ only in their numbers |
+//! | filters | 2,000 addresses of one path with two or more parameters |
+//! | `@import` | 8 levels |
 
 use std::hash::BuildHasher;
 

@@ -2,6 +2,11 @@
 //!
 //! A server need not say so. The watch therefore learns how one page, the control, looks to the user and to a
 //! stranger, and asks for that page again every few requests.
+//!
+//! The control is the page that the login ended on, or else the start page. It is asked for once or twice without its
+//! cookies, and with them after every eighth request and after any redirect or error. If the site does not clear its
+//! cookie, several requests may have been under way, and the message lists them all. If both pages look the same to a
+//! stranger, only a cleared cookie shows the end.
 
 use std::hash::BuildHasher;
 use std::time::Instant;

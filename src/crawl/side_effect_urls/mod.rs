@@ -2,6 +2,21 @@
 //!
 //! For a stranger only the sure signs count, since manuals have pages such as `/sql/delete`. For a user who is logged
 //! in, a request can destroy something, so every address that reads like a command is left alone.
+//!
+//! These are never requested:
+//!
+//! - addresses that act: they log out, unsubscribe, add to a cart, cancel or delete something that they name by an id
+//!   or a query, or carry a nonce or a CSRF token. A sitemap entry overrides this;
+//! - links with `rel="sponsored"`, `data-confirm` or a `data-method` other than GET, and ad clicks;
+//! - scripts and pixels of analytics services, and Cloudflare's `/cdn-cgi/l/`.
+//!
+//! The words are known in English, Spanish, German, Japanese, French, Portuguese, Russian, Italian, Dutch, Polish,
+//! Turkish and Chinese.
+//!
+//! With a login journey, `cookies`, `basic-auth` or an `Authorization` header, the crawl also leaves alone each link on
+//! the site that has a `token` parameter, or whose address or text reads like an order: `/salir`, `/account/cancel`,
+//! `/logout.html`, `/delete/my-post`, `/?q=user/logout`, "Cancel my subscription". A title such as
+//! `/blog/cancel-culture` is read as usual.
 
 mod words;
 

@@ -1,4 +1,8 @@
 //! Finds a site's sitemaps, follows their indexes, and lists the pages that they name.
+//!
+//! The sitemaps are those that robots.txt names, or else `sitemap.xml` at the origin's root and at the site's. They may
+//! be XML, indexes, RSS, Atom or plain text, gzipped or not, in UTF-8, UTF-16 or a declared encoding. Their pages are
+//! read after the linked ones.
 
 mod parse;
 

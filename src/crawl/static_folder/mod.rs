@@ -1,4 +1,12 @@
 //! A folder of built pages, answering requests as a static host would.
+//!
+//! A forced redirect or error (`301!`, `404!`) beats a file. A rule for a query applies only with that query, and one
+//! for a country, a language or a cookie is left out. If a `netlify.toml` publishes the folder, `/a/` and `/A` find
+//! `a.html` too, as they do on Netlify. On an error page such as `404.html`, the canonical and other links about the
+//! page's own address are not checked.
+//!
+//! Names are otherwise case-sensitive, queries are ignored, and robots.txt binds nothing. A symbolic link that leads
+//! out of the folder is not read, and is unverified.
 
 mod netlify_config;
 mod redirects_file;

@@ -215,7 +215,7 @@ pub(crate) async fn end_outage(request: SiteRequest) -> ApiResult<Json<DoneJson>
     request.run_blocking(act).await
 }
 
-/// Close a proposal
+/// Close a piece of prevention's advice
 #[utoipa::path(post, path = "/api/sites/{site}/proposals/{id}/close", operation_id = "closeProposal",
     security(("token" = [])), request_body = Option<ReasonBody>, responses((status = OK, body = ProposalListJson)))]
 pub(super) async fn close_proposal(request: SiteRequest, body: Bytes) -> ApiResult<Json<ProposalListJson>> {

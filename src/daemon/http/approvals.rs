@@ -63,6 +63,10 @@ struct ProposedDiffJson {
 }
 
 /// The diffs in review that a filter chooses, and what approves them
+///
+/// A bug has one diff for all its occurrences, so a diff may also repair causes that the filter did not choose.
+/// `causes` in the answer lists them all. Send the answer's `ids` and `digest` to `bulk/approve`, or one diff's
+/// `digest` to `bugs/{id}/approve`. One approval takes up to 1,000 bugs.
 #[utoipa::path(get, path = "/api/sites/{site}/approval", operation_id = "previewApproval", params(ListQuery),
     responses((status = OK, body = ApprovalPage)))]
 pub(crate) async fn preview_approval(

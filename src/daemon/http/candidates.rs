@@ -149,6 +149,9 @@ pub(super) fn find_offers(site: &WatchedSite, filter: &BugFilter, ids: &[u64]) -
 /// The links that have candidates, by cause
 ///
 /// The link's sentence and each candidate's first words are read from the site for this request.
+///
+/// Those texts are `null` where that fails, and an answer has 20 offers at most. With `text=false` nothing is read, and
+/// the usual limit holds.
 #[utoipa::path(get, path = "/api/sites/{site}/candidates", operation_id = "listCandidates", params(OfferQuery),
     responses((status = OK, body = OfferPage)))]
 pub(super) async fn list_candidates(
@@ -190,6 +193,8 @@ struct AcceptBody {
 /// Write a candidate to the links that a filter chooses and that have it
 ///
 /// It needs `ids`, a filter that is not blank, or `all=true`. 409 if no such link has that candidate any more.
+///
+/// An archive's copy needs `ids`. To remove a link that is `removable`, use `fix`.
 #[utoipa::path(post, path = "/api/sites/{site}/accept", operation_id = "acceptCandidate", security(("token" = [])),
     params(FilterQuery), request_body = AcceptBody, responses((status = OK, body = AcceptReportJson)))]
 pub(super) async fn accept_candidate(

@@ -28,6 +28,8 @@ pub(super) enum HealthJson {
 }
 
 /// Whether the daemon is running
+///
+/// `wordpress_plugin` is the protocol of the plugin that goes with it.
 #[utoipa::path(get, path = "/healthz", security(()), responses((status = OK, body = HealthJson)))]
 pub(super) async fn health() -> Json<HealthJson> {
     Json(HealthJson::Ok { wordpress_plugin: PLUGIN_PROTOCOL })
@@ -89,6 +91,18 @@ impl Metrics {
 }
 
 /// Metrics in Prometheus's text format
+///
+/// Each metric's name starts with `sitemend_`. All but `build_info` have a `site` label.
+///
+/// | metric | meaning |
+/// | --- | --- |
+/// | `bugs{status}`, `open_bugs{rule}`, `open_proposals` | what the ledger holds |
+/// | `pages`, `unverified`, `last_sweep_timestamp_seconds`, `last_sweep_duration_seconds` | the last good sweep |
+/// | `next_sweep_timestamp_seconds` | when the next is due |
+/// | `failing{step}` | 1 if the last `sweep`, `heal` or reload of the `config` failed, or if the `ledger` cannot be read. In that case the site's other metrics may be missing |
+/// | `outage` | 1 while an outage stops dead-link repairs |
+/// | `repairs_last_day` | what counts against `writes-per-day` |
+/// | `sweeps_total{result}`, `checks_total{result}` | since the daemon started; `ok` or `failed` |
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
 pub(super) async fn metrics(
     State(state): State<Arc<ApiState>>,

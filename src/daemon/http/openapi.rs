@@ -16,10 +16,13 @@ use super::{ApiRoutes, api_routes};
     info(
         title = "sitemend daemon",
         version = "1",
-        description = "Fields may be added within a version. An unknown query parameter is refused. A request from \
+        description = "Answers are JSON, and a failure has its reason in `error`. Fields may be added within a \
+            version. A JSON body must be UTF-8. An unknown query parameter is refused, so that a misspelt filter \
+            cannot choose every bug.\n\nSend a token as `Authorization: Bearer TOKEN`. A request from \
             loopback, with no forwarding header and a loopback `Host`, may read and ask for `sweep`, `check` and \
             `lint` without the token, unless the daemon was given its token. All else needs a token. A site's own \
-            token opens only that site, and a read-only one may only read and ask for `check` and `lint`."
+            token opens only that site, and a read-only one may only read and ask for `lint`. A request that a \
+            browser makes for another website is refused, by `Origin` and `Sec-Fetch-Site`."
     ),
     servers((url = "/")),
     security((), ("token" = [])),

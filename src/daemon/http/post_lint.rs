@@ -1,4 +1,12 @@
 //! The route by which the WordPress plugin has a post judged before it is published.
+//!
+//! The daemon requests each link to the site that the last sweep did not see, and calls it dead only if the site says
+//! so twice. So a new page, category or upload is not dead, and neither is an address that redirects. A correction gets
+//! a button only if it answers 200 at that moment.
+//!
+//! A post may link to itself, and to a post that is scheduled before it. A link to a draft or a private post is an
+//! error. The finding names that post only to a user who may read it, and a correction that leads to it is hidden from
+//! the others.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -121,6 +129,8 @@ impl From<PostFinding> for PostFindingJson {
 /// Judge a WordPress post that is about to be published
 ///
 /// Asks the site about each of its links that the last sweep did not see. Answers 200 whatever it finds.
+///
+/// `wait_ms` is 10,000 at most. `refuses_errors` is not remembered from a read-only token.
 #[utoipa::path(post, path = "/api/sites/{site}/lint/post", request_body = PostBody,
     security((), ("token" = []), ("webhookSecret" = [])),
     responses((status = OK, body = PostLintJson)))]

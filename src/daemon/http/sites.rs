@@ -272,7 +272,7 @@ pub(super) struct ProposalQuery {
     all: bool,
 }
 
-/// Proposals for a guard
+/// Prevention's advice on checks to run before publishing
 #[utoipa::path(get, path = "/api/sites/{site}/proposals", operation_id = "listProposals", params(ProposalQuery),
     responses((status = OK, body = ProposalListJson)))]
 pub(crate) async fn list_proposals(

@@ -67,6 +67,23 @@ pub(super) struct QueuedCheckJson {
 /// File the defects of some pages, and heal them if the mode allows
 ///
 /// Never unlinks. 429 if more than 1,000 pages would be waiting.
+///
+/// The pages, which must be on the site, are read at once, even during a sweep. A check has two passes, each a run:
+///
+/// 1. Every rule but `dead-link`. Defects are filed, and healed if the mode allows. Its requests keep to the site's
+///    rate, but go ahead of a crawl's.
+/// 2. The links. Up to four such passes run beside the first, so a slow host delays no repair.
+///
+/// An accepted page is on disk before the 202, and is checked after a restart if need be. If the start page fails too,
+/// nothing is filed. Each page is then tried again after 10 seconds, and twice as long each time; after 9 tries it is
+/// left to the next sweep.
+///
+/// From the 202 on, a dead link on the page is given a known address, but **never unlinked**, whichever run finds it:
+/// its author may still correct it. It waits until a sweep finds it again, either a scheduled one at least an hour
+/// later, or one that a person asks for after the check.
+///
+/// A webhook of Ghost's is signed with `webhook-secret`. The signature must be right and under five minutes old. Once
+/// there is a `webhook-secret`, an unsigned webhook is refused.
 #[utoipa::path(post, path = "/api/sites/{site}/check", request_body = CheckBody,
     security((), ("token" = []), ("webhookSecret" = []), ("ghostSignature" = [])),
     responses((status = ACCEPTED, description = "Queued.", body = QueuedCheckJson)))]
@@ -172,6 +189,9 @@ pub(super) struct LintJson {
 /// Judge a draft, with no network
 ///
 /// Answers 200 whatever it finds.
+///
+/// With `fix`, `fixed` is the draft after every safe edit, and the findings are what is left. A draft that is the body
+/// itself is decoded as its file would be. If the client closes its connection, the check stops.
 #[utoipa::path(post, path = "/api/sites/{site}/lint", params(LintQuery),
     security((), ("token" = []), ("webhookSecret" = [])),
     request_body(content((LintBody = "application/json"), (String = "text/html"), (String = "text/markdown"))),

@@ -1,4 +1,11 @@
 //! The loops that run for each site. They only wait and decide; each piece of work runs on a blocking thread.
+//!
+//! One site's sweeps and runs of the healer never overlap. Checks and a person's commands do not wait for a crawl, and
+//! the healer makes way for them after the bug in hand. A sweep leaves a bug alone if something else changed it during
+//! the crawl.
+//!
+//! Sites run independently, but share one gate per host. The gates outlast a reload: a new rate also binds a sweep in
+//! hand, and a `Crawl-delay` holds until a restart.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,4 +1,12 @@
 //! Finds the heading that a missing fragment led to: under another id, or on another page.
+//!
+//! These count as proof:
+//!
+//! | the link's `#id` is repointed when | needs |
+//! | --- | --- |
+//! | one id on the page differs only in case or separators | |
+//! | a new heading on the page has the old section's text | a sweep before the change |
+//! | the section's text is on another page now, or has become a page of its own | the same |
 
 use rustc_hash::FxHashMap;
 use sitemend_page::name_of;

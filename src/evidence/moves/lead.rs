@@ -1,4 +1,16 @@
 //! One piece of evidence for a new address, and how several make a proof or a list of candidates.
+//!
+//! These only make a candidate:
+//!
+//! - A page with the same last segment, or whose title is the link's text or the old title.
+//! - A page with much the same words in its address, or an address that differs by a letter or two.
+//! - A page with some of the old text, a rename that kept less than half, or a change of folder that only one move
+//!   shows.
+//! - A file with the same name, a heading with much the same words, or the only page that has the id.
+//! - The address that a person chose for another link to the same page.
+//!
+//! If a complete sweep finds the old page's text nowhere, sitemend suggests that you remove the link. It does not do so
+//! itself, as a page that was rewritten looks the same.
 
 use sitemend_base::wording::short_address;
 use sitemend_rules::suggestions::{Candidate, CandidateKind, Suggestions};

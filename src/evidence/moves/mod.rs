@@ -2,6 +2,34 @@
 //!
 //! Each kind of evidence has a module, which returns `Lead`s. `lead` turns those into one proof or a few candidates.
 //! Every lookup goes through an index, which is built when it is first needed.
+//!
+//! A higher row overrules a lower one. If two proofs in one row disagree, both become candidates.
+//!
+//! | row | evidence | needs |
+//! | --- | --- | --- |
+//! | 1 | `bugs fix --to`, `[redirects]`, or the CMS's record of an old slug or an alias | |
+//! | 1 | What WordPress knows, such as a link's id or a rule in Redirection. | the plugin |
+//! | 1 | The same post or source file has a new address. | a sweep before the move |
+//! | 2 | One living page has the address but for case, separators, escapes or the ending, or the link is a slip for it. | |
+//! | 3 | git renamed the file, in commits or in the staged changes. Each step kept half of the text, or the file kept its name. | `files` in a repository, or `git` |
+//! | 3 | The old page's text is on one new page. | a sweep before the move, or the deleted file in git |
+//! | 3 | A file has the old one's size, and its name or its `ETag` or date. | a sweep before the move |
+//! | 4 | Two other proven moves share a change of folder, and it leads to a living page or file. | |
+//! | 4 | A resized image (`a-300x200.jpg`, Ghost's `/size/w600/`) is missing, and its original is there. | |
+//!
+//! Two texts are the same page if they share three tenths of their runs of three words, and no other page comes within
+//! two tenths of that. A page with another title and another name must share half. Only the editable content counts,
+//! and not the theme's. These are not taken for a move:
+//!
+//! - a page or a file that stood beside the old one, even a copy of it;
+//! - the next of a numbered series, such as the notes of release 2.1 after those of 2.0. In the folder of another year
+//!   or version, nine tenths of the text must be the same;
+//! - a page in another language or, by its address, for another region;
+//! - anything else while a source file still has the old address;
+//! - a move whose repair you have undone, until you run `bugs retry ID`.
+//!
+//! A page that moves again is followed, for up to six steps. The link keeps its query, and its fragment where the new
+//! page has it.
 
 mod by_files;
 mod by_folder;

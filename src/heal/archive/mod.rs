@@ -2,6 +2,16 @@
 //!
 //! Start at [`Archive`]. An empty answer of the archive is never taken for "there is no copy": it often has one at the
 //! next try. Only sweeps and the healer ask it, and never about an address that may be private.
+//!
+//! The copy is the snapshot nearest to the post's date that answered 200, and is not itself a parked page or a "not
+//! found" notice. Except with `dead-external = "archive"`, it must also be from before the link was first seen to fail
+//! or redirect.
+//!
+//! For a comparison, the oldest good snapshot is used if the post has no date, or if the nearest one is more than a
+//! year younger than the post. A later one may show the new owner's page.
+//!
+//! The archive often answers that it has nothing, and finds a copy the next time. So sitemend also asks its CDX index,
+//! and tries again in later runs.
 
 mod private_site;
 mod resemblance;

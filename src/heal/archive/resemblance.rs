@@ -1,4 +1,7 @@
 //! Compares the archive's copy of a page or a file with what an address shows now. No I/O.
+//!
+//! Two pages are alike if they share three tenths of their runs of three words. A page of a sentence or two must share
+//! half, or have the same title. Two files must have the same bytes.
 
 use sitemend_crawl::HttpResponse;
 use sitemend_evidence::TextSketch;

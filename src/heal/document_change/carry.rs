@@ -1,4 +1,8 @@
 //! Makes a change in a text that others have edited since, wherever its passages are now. No I/O.
+//!
+//! A Markdown link's definition goes to the end of the file if its old place is gone. A link is not put back around
+//! words that an editor has linked or made code, nor into a sentence in which a number was replaced, as in next year's
+//! line of a list.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -1,6 +1,9 @@
 //! Tells whether a passage still stands in its own sentence. No I/O.
 //!
 //! The paragraphs around it cannot tell: they stay the same when an editor writes something else between them.
+//!
+//! At least half of the nearest words of its own sentence must be left, counted by their letters: the same link text in
+//! another sentence is not enough. A new sentence that keeps that much of the old one is taken for the old one, edited.
 
 use sitemend_page::text::PageText;
 

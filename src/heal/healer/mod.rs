@@ -1,5 +1,18 @@
 //! One run of the healer. It settles what earlier runs left, sends each bug of the pool to its lane, publishes, and
 //! then judges the public pages. It never files a defect, and takes nobody's word that one is healed.
+//!
+//! A run meets faults in these ways:
+//!
+//! | fault | what happens |
+//! | --- | --- |
+//! | a kill, the time limit, or a lost answer | the write is in doubt. The next `heal` or `undo` reads the document and works out whether it happened. It is neither repeated nor forgotten |
+//! | a lost answer, and the document has changed further | the bug is blocked, as an editor's work cannot be told from damage. Nothing is rolled back |
+//! | the CMS answers 5xx, 429, or HTML for JSON | the bug waits for the next run. After three such bugs in a row, the run ends |
+//! | the write cannot be read back | the bug waits. The next run verifies the write first, and rolls it back if it must |
+//! | the CMS alters what it saves | the write is rolled back. If the rollback is altered too, nothing more is written until you run `bugs retry ID` or `bugs ignore ID` |
+//! | someone has the post open | the bug waits, and uses no attempt |
+//! | a wrong password, a missing plugin, a site that is down | exit 2, before any bug is pulled |
+//! | a full disk | no undo record, so no write. Exit 2 |
 
 mod after_publishing;
 mod link_task_bugs;

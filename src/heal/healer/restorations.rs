@@ -1,4 +1,15 @@
 //! Looks for removed links that answer again. The write gate asks for each once more, and decides.
+//!
+//! How often it asks depends on who runs it:
+//!
+//! | who runs `heal` | asks for a removed link's address |
+//! | --- | --- |
+//! | you, without bug ids | at each run |
+//! | the daemon | once a day, or as soon as a sweep has seen that page of your site alive |
+//!
+//! One run asks for at most 2,000 addresses, for at most 30 seconds, and says how many it has left for the next. Pages
+//! that a sweep has seen alive come first, and then the addresses that have waited longest. Nothing is asked during an
+//! outage.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

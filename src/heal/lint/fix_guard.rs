@@ -1,5 +1,20 @@
 //! What `--fix` must leave alone. The healer checks the published page after a repair; lint cannot, so it holds
 //! every edit whose effect on the site it cannot foresee.
+//!
+//! These edits are held:
+//!
+//! | held | why | to let it through |
+//! | --- | --- | --- |
+//! | every edit, but for a link to a moved file, to a file outside `[cms] root` (without one, outside the folders that Hugo, MkDocs, Docusaurus or Astro reads), or to a README or changelog at the top of the project | It is read elsewhere too. Its absolute links to the site are no finding. | Give a single draft its `--url`. |
+//! | every edit to a generator's output | The next build would replace it. | Lint the source. |
+//! | every edit to a page that Eleventy or Hexo dates by its file's birth time | Saving it would change its date. | Give it a `date`. |
+//! | a front-matter `title` that the address may come from | The page would move. A change of capitals is made. | Give it a `slug`, `url` or `permalink`, unless the generator's config makes addresses from `:title`. It is also repaired if `--url` or the last sweep shows an address without the title's words. |
+//! | text in a header of `Key: value` lines without fences, as Pelican has | The address may come from it. | Edit it by hand. |
+//! | a heading whose generated id a page links to | The link would miss it. Links are known from the last sweep and from the project's source files. | Give it an `{#id}`. |
+//! | a link that would start with `/`, on a site under a path such as `/manual/` | VitePress, Docusaurus and others put that path before it again. Without a config, the generator's own config tells. | Write a relative link. |
+//!
+//! sitemend writes the old id itself (`## Mirrorless bodies {#mirror-less-bodies}`) where that is sure to work: in a
+//! file that has an `{#id}` already, and in a project of Hugo, Docusaurus, VitePress, mdBook, Zola or Quarto.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,8 @@
 //! The project as git remembers it. A link that is dead now is resolved there, and its target followed to the present.
+//!
+//! A rename is proof if half of the file stayed, or less if it keeps its name. Anything weaker is only a hint in the
+//! report, as is a page that now has the missing section. A page's edited `slug` or `permalink` is followed until it is
+//! committed, and so is a reworded heading whose section's text stayed.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,13 @@
 //! Judges a draft's links without the network: by the last sweep's routes and the files that exist now.
+//!
+//! If sitemend does not know the site's generator, or the site has no source files, only relative links to Markdown
+//! files are judged by the files. The sweep decides the others:
+//!
+//! | verdict | when |
+//! | --- | --- |
+//! | alive | The last sweep saw the address, a source file or one of the drafts has it, or a relative link names a file beside the draft. Source files are those under `[cms] root` (for `git`, if the config lies at the top of a checkout) and in `static`, `public` or `assets` beside it. |
+//! | dead | None of those, and a sweep has seen the whole site; or its source file has been renamed or deleted since the sweep. If `[redirects]` or proof of a move gives a living address for it, `--fix` writes that. |
+//! | unverified | No complete sweep yet; a source file has only its name; an image or download on a site without source files, which may be a new upload; a relative link in a draft whose own address is a guess; a missing `#id` on the draft itself. |
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;

@@ -1,4 +1,7 @@
 //! Turns what keeps being found into proposals for a guard at the time of writing. It changes no guard itself.
+//!
+//! A rule has at most one open proposal, which says which guard to add. Each later run that shows the weakness adds a
+//! note; the first and the latest 19 are kept.
 
 mod evidence;
 mod publish_guard;

@@ -1,4 +1,8 @@
 //! Remembers whether WordPress refuses to publish a post with errors, and works out what that covers.
+//!
+//! A rule that WordPress refuses leaks when the check that follows a save finds a new occurrence, or when one is back
+//! after a heal. The guard cannot see dead links to other hosts or the theme's defects, so those open no proposal. A
+//! defect counts as the theme's if the start page has it too.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirBuilder};

@@ -2,6 +2,23 @@
 //!
 //! A wrong line is worse than none. So an occurrence gets one only if its page's source has the same link or text just as
 //! often, once the copies that the theme has added are set aside. Only pages with findings have their sources read.
+//!
+//! The sources are looked for here:
+//!
+//! | command | finds the sources |
+//! | --- | --- |
+//! | `audit DIR` | in a `files` store, or with no config in the project that holds `DIR` or the working directory, if sitemend knows its generator |
+//! | `audit URL` | in a `files` store |
+//! | `sweep`, and then `bugs` | in a `files` store, in the clone of a `git` store, or around the built folder that it was given |
+//!
+//! These keep the built page's position:
+//!
+//! - what a theme, a template or a data file adds, such as a menu
+//! - a page with no source of its own, such as a listing or mdBook's `print.html`
+//! - a link that the content shows more or less often than the source has it, with the same text
+//!
+//! Where the theme repeats a page's own link, the page is read again to tell the two apart. A served site gets at most
+//! 50 such requests.
 
 mod pairing;
 mod written_places;

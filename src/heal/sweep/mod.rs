@@ -1,6 +1,24 @@
 //! Audits the site and files the findings as bugs. It never writes content.
 //!
 //! `run_audit` reads the site. `save_results` then updates the inventory, the bugs and the prevention proposals.
+//!
+//! On a large site, each thing is kept here:
+//!
+//! | what | where it is kept |
+//! | --- | --- |
+//! | a page's body | in memory until it has been judged, `concurrency` plus one for each core at a time |
+//! | an address, its verdict and its anchors | in memory, once |
+//! | a link whose target is known to be alive | nowhere |
+//! | any other link | in a log: 12 MB in memory, the rest compressed in a nameless file in `TMPDIR` |
+//! | a page's identity, by which it is found after a move | in a nameless file in `TMPDIR`. Its name and title are in memory while a sweep looks for moves |
+//! | findings | in memory, once the addresses have been dropped. Dead links that many pages have in common are held once |
+//! | bugs | in the ledger, where a site-wide cause is stored once for each 1,024 bugs |
+//! | what a later sweep reuses | in the cache |
+//!
+//! A sweep reads the whole identities back into memory, some 300 bytes more for each page, if it has texts to compare.
+//! It has if a dead link names a fragment. With a dead link to the site or a page that has just gone, it also has if
+//! any remembered page was not seen, or a move is known. With a files or git store, a new page or a dead link is
+//! enough.
 
 mod archived_candidates;
 mod bug_updates;

@@ -3,6 +3,24 @@
 //!
 //! The audit hands both over as occurrences of one finding, so that they are filed alike. Only the dead ones get
 //! strikes, count towards an outage, and stay in the sweep's report.
+//!
+//! A link is probably gone in these cases:
+//!
+//! | message | when | removal is suggested |
+//! | --- | --- | --- |
+//! | `probably gone: a parked domain` | at once, for each of the three reasons above | yes |
+//! | `probably gone: unverified for 30 days (…)` | the link has given no clear answer for 30 days, such as a time-out or a 500 | yes |
+//! | `probably gone, or only closed to robots: …` | the same, where the answer is 401, 403, 429, 999 or a bot challenge | no |
+//!
+//! - **Only you change such a link**, by a command or by naming it in `[redirects]`. No `dead-external` setting and no
+//!   fixer does.
+//! - It earns no strikes, and does not count towards an outage. If it comes to answer 404, it is a dead link with its
+//!   first strike.
+//! - It closes when the link answers well again, or leaves the page.
+//!
+//! One good answer starts the 30 days again. No pause between two sweeps counts for more than 15 days, so a wrong clock
+//! cannot pass them. A sweep that fails or is interrupted counts nothing. Nor does one that reaches none of ten or more
+//! hosts, or a link to a private address that was not asked.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,7 @@
 //! Words a write for the store's history, such as a commit's message: what changed, and on what evidence. No I/O.
+//!
+//! It lists up to 50 edits. Where the site's text would give a code host an order, as `@name`, `fixes #12` and
+//! `[skip ci]` do, one character is written as an escape such as `\u{40}`.
 
 use std::collections::BTreeSet;
 

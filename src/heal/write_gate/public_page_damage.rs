@@ -1,6 +1,10 @@
 //! Finds what a published repair has broken on its public page. A generator may move a page or put a path before a link
 //! in ways that no check of the source can foresee. A page that still shows its old text passes, and is looked at again
 //! later.
+//!
+//! Each `heal` looks again, for up to 30 days, and so does the daemon after each sweep that succeeds. A repair that
+//! seems to have broken its public page is not rolled back once someone has edited the document, as the damage may be
+//! theirs. The next sweep reports it.
 
 use std::collections::{BTreeMap, BTreeSet};
 

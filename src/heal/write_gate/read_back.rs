@@ -1,5 +1,9 @@
 //! Settles a write that is in doubt, by finding out from the stored document what became of it. The same steps follow
 //! an answer, a lost answer and a kill.
+//!
+//! If the store holds other bytes than it was sent, or has changed the title, status or dates, the write is rolled back
+//! and the bug is blocked. If the document's version has moved on since the write, that is taken for someone's edit,
+//! and is kept. A JSON API's version cannot prove that, so there the bug is blocked for you to look.
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};

@@ -2,6 +2,10 @@
 //!
 //! Each run compares the ledger with the store's own list, so it puts right whatever a kill or a lost answer has left. A
 //! redirect that this ledger has not sent is left alone: it has come from another state folder.
+//!
+//! The store's user must be a WordPress Editor, or have `publish_pages`, `edit_others_pages` and `edit_others_posts`.
+//! Such a user can already put anything at any address. With a lesser user, links are still repaired, and `heal` says
+//! that it has left the redirects as they are.
 
 use std::collections::{BTreeMap, BTreeSet};
 

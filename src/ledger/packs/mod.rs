@@ -4,6 +4,8 @@
 //! holds the rest once for a block of ids, as a *common part*. A sweep that sees those bugs again replaces only that.
 //!
 //! A bug's own row overrules its pack. So one bug is always saved as a row, and a later sweep may pack it again.
+//!
+//! A sweep packs such bugs where it stores 16 or more of them within a block of 1,024 ids.
 
 mod cache;
 mod pack;

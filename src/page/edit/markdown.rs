@@ -1,4 +1,17 @@
 //! Edits to Markdown. Each lists the ways that it could be spelt, and keeps the first that is proven.
+//!
+//! Each edit is tried on a copy first, and made only if the rendering differs in nothing else. So `[1.](/x) First` is
+//! not unlinked, as it would become a list.
+//!
+//! | written | after a new address | after unlinking (the healer only) |
+//! | --- | --- | --- |
+//! | `[a](https://example.com/b "t")` | `[a](/b "t")` | `a` |
+//! | `[a][r]` with `[r]: https://example.com/b` | `[r]: /b` | `a`; the definition goes once nothing in the file names `[r]` |
+//! | `<https://example.com/b>` | `[https://example.com/b](/b)` | held |
+//! | `https://example.com/b`, bare | held, as many generators show it as text | held |
+//!
+//! A link in a generator's notation keeps it: only the name within `{{< ref "a.md" >}}` or `` :doc:`a` `` changes. It
+//! is never unlinked.
 
 use std::ops::Range;
 

@@ -1,4 +1,6 @@
 //! Edits to reStructuredText, where the width of a title or a table's cell is part of its markup.
+//!
+//! An edit is held if it would make a title longer than its underline, or change the width of a table's cell.
 
 use std::ops::Range;
 

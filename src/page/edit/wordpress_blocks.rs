@@ -2,6 +2,18 @@
 //!
 //! The editor renders each block again from its attributes, and calls it broken if the stored HTML differs. Some
 //! attributes are read from that HTML, and others from the JSON in the block's opening comment.
+//!
+//! What may be done to a link depends on its block:
+//!
+//! | in | a link is | |
+//! | --- | --- | --- |
+//! | paragraphs, headings, lists, tables, quotes, captions, custom HTML, classic content | changed or removed | |
+//! | a button, a linked image, a navigation link | changed, and removed only on your order | its label or picture stays |
+//! | another maker's block outside its paragraphs, a social link, a shortcode's attribute | changed, never removed | it needs an address |
+//! | a file block, or any block that repeats the address in its settings | changed in every copy at once, never removed | |
+//! | `[code]`, `[sourcecode]`, `[raw]`, `[embed]` | left alone, as is text | |
+//!
+//! Text in a shortcode's attributes, or that a block repeats in its settings, is held.
 
 use std::ops::Range;
 

@@ -1,4 +1,8 @@
 //! What is remembered of each selector between runs, and what one run has seen.
+//!
+//! Fingerprints are in the ledger's `selectors.json`, and travel with `export` and `import`. An `audit` heals with
+//! them, and stores none. A selector that has never worked in a sweep cannot heal. A counter or stamp is remembered on
+//! up to 200 pages; another page that its `pages` names tries the fingerprints of three of those.
 
 use std::collections::BTreeMap;
 

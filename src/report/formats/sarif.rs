@@ -1,4 +1,7 @@
 //! `--format sarif`: SARIF 2.1.0, with a result for each occurrence, as far as GitHub's limits allow.
+//!
+//! In a report of over 5,000 results, errors come first, and each cause comes once before any comes twice. The first
+//! notification says how many were left out.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};

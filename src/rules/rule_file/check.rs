@@ -15,33 +15,49 @@ use crate::word_matcher::WordMatcher;
 const MAX_COMPILED_BYTES: usize = 64 << 20;
 
 /// One test, with exactly one of `forbid`, `require`, `count`, `length`, `unique` and `builtin`.
+///
+/// Text is matched as a reader sees it: entities decoded, across inline tags, with one space for each run of white
+/// space. `forbid` skips code, unless code is what `select` names; without `select` it skips hidden text too. A
+/// `script` or `style` that `select` names is read as its source, and never edited. Pages with one canonical address
+/// are one page to `unique`, and a page that forwards by `<meta>` refresh is not faulted for what it lacks.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct RuleCheck {
-    /// The elements to look at. Default: the whole page.
+    /// The elements to look at. `:has`, `:is`, `+` and `~` work too. Default: the whole page.
     pub select: Option<Selector>,
     /// Look at this attribute, in place of the text.
     pub attribute: Option<String>,
     /// What may not be there.
+    ///
+    /// - `{ regex = '…' }` reports each match. The syntax is that of Rust's regex crate, which has no look-around.
+    /// - `{ words = ["…"] }` reports each of these as whole words, in any letter case.
+    /// - `"present"` reports each selected element, or each that has the attribute.
     pub forbid: Option<ValueTest>,
     /// What must be there.
+    ///
+    /// - `"present"` reports a page with no such element. With `attribute`, it reports each selected element that lacks
+    ///   it.
+    /// - `"non-empty"` reports each selected element whose text or attribute is blank or missing.
+    /// - `{ regex = '…' }` and `{ words = ["…"] }` report each selected element with no match.
     pub require: Option<ValueTest>,
-    /// How many elements there must be.
+    /// How many elements there must be: `1`, or `{ min = 1, max = 3 }`.
     pub count: Option<Bounds>,
-    /// How many characters each must have.
+    /// How many characters each must have, such as `{ min = 1, max = 70 }`.
     pub length: Option<Bounds>,
-    /// Where no two may be the same.
+    /// Where no two may be the same. `true` means the page for an `id`, and else the site.
     pub unique: Option<UniqueScope>,
     /// Runs the code of one of the seven rules, or of `moved-link`.
     pub builtin: Option<Slug>,
     /// What is wrong. It may hold `{match}`, `{count}` and `{length}`. Default: the rule's summary.
     pub message: Option<String>,
-    /// What should stand in place of a forbidden match. After a regex it may hold `$1` or `${name}`.
+    /// What should stand in place of a forbidden match. After a regex, `$1` or `${name}` is a group, and `$$` is a
+    /// dollar sign.
     pub replace: Option<String>,
-    /// Whether the healer and `lint --fix` may make that replacement. Default: false.
+    /// Whether `heal` and `lint --fix` may make that replacement. A match that runs across markup is held. Default:
+    /// false.
     #[serde(default)]
     pub safe: bool,
-    /// Whether this is about the `http` addresses that `attribute` holds. The healer then makes each forbidden one `https`,
+    /// Whether this is about the `http` addresses that `attribute` holds. `heal` then makes each forbidden one `https`,
     /// if it answers so. Default: false.
     #[serde(default)]
     pub upgrade: bool,

@@ -35,12 +35,19 @@ pub enum RuleOrigin {
 }
 
 /// One rule. The file's name is its slug.
+///
+/// A slug is lower-case words with hyphens. It may not be another name for one of the seven, such as `broken-link`: one
+/// defect has one name. A rule with the name of one in the pack replaces it.
+///
+/// A stored document has no theme around it. `heal` therefore judges it inside the elements that surround it on the
+/// public page, and `lint` inside `<main><article>`. Neither reports that a draft lacks an element that its theme may
+/// add.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct RuleFile {
     /// The defect, in one line.
     pub summary: String,
-    /// Why it matters and what to do, in Markdown.
+    /// Why it matters and what to do, in Markdown. `rules explain` prints it.
     #[serde(default)]
     pub explanation: String,
     /// Default: "warning".
@@ -73,7 +80,7 @@ pub struct RuleExample {
     pub html: String,
     /// The page's path, on the site `https://example.com`. Default: one that the rule runs on.
     pub page: Option<String>,
-    /// The HTML after the rule's safe edits.
+    /// The HTML after the rule's safe edits. The rule must not edit that again.
     pub fixed: Option<String>,
     /// Other pages of the site, as path = HTML, for `unique`.
     #[serde(default)]

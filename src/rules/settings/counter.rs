@@ -15,10 +15,25 @@ pub struct CounterConfig {
     #[serde(default)]
     pub pages: UrlPatterns,
     /// The element that shows it.
+    ///
+    /// If its text has several numbers, one must agree. A selector that matches nothing, or several numbers of which
+    /// only some agree, leaves the counter unverified.
+    ///
+    /// | shown | agrees with |
+    /// | --- | --- |
+    /// | `1,204`, `1.204`, `1 204`, `1'204`, `١٬٢٠٤` | 1204 |
+    /// | `1.2k`, `1,2 mil` | 1150 to 1299: rounded or cut off |
+    /// | `500+`, `over 500` | 500 or more |
+    /// | `up to 500`, `under 500` | 500 or fewer |
+    /// | `about 1,200` | within a tenth |
+    /// | `4.7` | 4.65 to 4.75 |
+    /// | `No models` | 0 |
     pub select: Selector,
     /// Its source of truth. Without one, the number need only be possible.
     pub equals: Option<SourceOfTruth>,
     /// How far it may be off: a number, or a share such as "2%". Default: 0.
+    ///
+    /// Give one to a number that moves by the minute.
     #[serde(default)]
     pub tolerance: Tolerance,
 }

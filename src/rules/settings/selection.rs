@@ -34,6 +34,8 @@ pub struct RulesConfig {
 }
 
 /// Leaves out the occurrences that match all of `rule`, `page` and `target`.
+///
+/// It needs at least one of the three.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct IgnoreEntry {
@@ -42,12 +44,12 @@ pub struct IgnoreEntry {
     /// The pages. Default: any.
     #[serde(default, alias = "pages")]
     pub page: UrlPatterns,
-    /// The link targets, or the exact matched text. Default: any.
+    /// The link targets, or the text that a rule matched, exactly or as a regular expression. Default: any.
     #[serde(default, alias = "targets")]
     pub target: UrlPatterns,
     /// Why, for whoever reads this later.
     pub reason: String,
-    /// The last day on which this applies, as YYYY-MM-DD.
+    /// The last day on which this applies, as YYYY-MM-DD in UTC.
     #[serde(alias = "until")]
     pub expires: Option<CalendarDay>,
     /// Whether it has left an occurrence out.

@@ -18,6 +18,10 @@ pub enum SourceOfTruth {
 }
 
 /// One of `count`, `http`, `sql` and `command`.
+///
+/// A source of truth has `[crawl] timeout` to answer. Its answer is reused for 5 seconds, so that each page is compared
+/// with the truth of its own moment, and a failure for a minute. `lint` asks no source. A source that fails leaves its
+/// counter or stamp unverified.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Source")]
@@ -25,14 +29,20 @@ struct RawSourceOfTruth {
     /// The number of elements on the page that match this selector.
     count: Option<Selector>,
     /// A JSON API: a path on the site, or a whole address.
+    ///
+    /// The value is a number, a text or a list's length. The request keeps to the crawl's rate, and has the site's
+    /// credentials if it goes to the site.
     http: Option<String>,
     /// Where the value is in the API's answer, as a JSON pointer such as "/models".
     pointer: Option<String>,
-    /// A query whose first row starts with the value. It runs read-only.
+    /// One statement, whose first row starts with the value.
+    ///
+    /// It runs read-only. A database user that can only read is still the better guard.
     sql: Option<String>,
-    /// The database's address, as a secret if it holds a password, or the path of an SQLite file.
+    /// The database: `postgres://…`, `mysql://…`, `mariadb://…`, or an SQLite file as `sqlite://shop.db` or `shop.db`.
+    /// An address with a password must be a secret.
     database: Option<TextOrSecret>,
-    /// A program that prints the value.
+    /// A program that prints the value. It runs in the config's folder.
     command: Option<CommandLine>,
 }
 

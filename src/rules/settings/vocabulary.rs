@@ -16,7 +16,7 @@ pub struct VocabularyEntry {
     /// The terms not to write. They match as whole words, in any letter case.
     #[serde(deserialize_with = "one_or_more")]
     pub instead_of: Vec<Phrase>,
-    /// Whether the replacement is right in every sentence, so that the healer and `lint --fix` may make it.
+    /// Whether the replacement is right in every sentence, so that `heal` and `lint --fix` may make it. Default: false.
     #[serde(default)]
     pub safe: bool,
     /// Match only in the letter case given, as for `US` or `IT`.

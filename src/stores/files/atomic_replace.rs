@@ -1,4 +1,17 @@
 //! Replaces a file in one step, unless it has changed. Editors take no lock, so the kernel's features stand in for one.
+//!
+//! A file's version is the SHA-256 of its bytes. The new file is written beside the old one and synced, the hash is
+//! checked again, and the two names are exchanged in one step. sitemend then looks at the file that it displaced: if
+//! someone saved in between, it exchanges them back and reports a conflict. Should a second save land within that
+//! instant, the other one is kept as `NAME.sitemend-conflict-TIME` and the bug says so.
+//!
+//! | where | how a save in that instant is noticed |
+//! | --- | --- |
+//! | Linux, local disk, as the file's owner or root | a lease shows and stalls any program that opens the file for writing |
+//! | no lease: macOS, NFS, SMB | sitemend keeps the displaced file, and compares it again 150 ms later. The healer compares a page's file once more before the build. A save that has landed in it replaces the repair |
+//! | no exchange: NFS, SMB | the old file is moved aside to `.NAME.sitemend-old`, and the new one takes its name only if that is still free. After a kill between the two, the next `heal` puts it back |
+//!
+//! An editor that still has the old text loaded can save it over a repair. The next sweep finds the defect again.
 
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};

@@ -3,6 +3,10 @@
 //! `source_index` finds the file behind an address, `protected_files` says which files may not be written,
 //! `source_file` decodes and encodes one, and `atomic_replace` writes it without losing an editor's save. `history`
 //! tells where files were before.
+//!
+//! A file with `draft: true`, `published: false` or `permalink: false`, or under `_drafts`, is never written. If one
+//! published file lists a dead address under `aliases`, `alias` or `redirect_from`, the link is changed to that file's
+//! address, provided that it answers.
 
 mod atomic_replace;
 mod file_set;

@@ -2,6 +2,19 @@
 //!
 //! Where a generator serves a file is up to its config, and a link such as `intro.md` is dead only because it was
 //! not converted. So the name alone counts. A wrong match only keeps a link.
+//!
+//! Even with `dead-internal = "unlink"`, a link to a dead address is kept if:
+//!
+//! - a file below `root`, draft or not, might have that address
+//! - a file or folder anywhere in the project has the name that the address ends in, such as `static/prices.pdf`, or
+//!   `intro.md` for a link that the generator did not convert
+//! - the build may make it with no source of that name, as it does a tag's page, a feed or a style sheet
+//!
+//! A heal lists the project's files at most every 5 seconds for the links that it keeps, and anew for each that it
+//! removes.
+//!
+//! With the git store, a link is also kept if another branch adds a file of that name, or if the file may be in a
+//! submodule.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,14 @@
 //! Files that no repair may write, whatever the edit: the healer and `lint --fix` both ask here.
+//!
+//! **A generator's output**, which the next build would replace.
+//!
+//! **A file outside the site's sources.** That is a file outside `root`, or a file at the top of a project whose
+//! generator does not read the top. It is also a project's `README`, `CHANGELOG`, `CONTRIBUTING` and the like, even
+//! when a link makes it a page: the code host shows it too, where a relative link would break.
+//!
+//! **A page that is dated by its file's birth time**, as a write would give it today's date. Eleventy, Hexo and Lume
+//! date a page so when it has no `date`. Add one to its front matter. For Eleventy, a date in the file's name or in a
+//! JSON data file will do.
 
 use std::path::{Path, PathBuf};
 

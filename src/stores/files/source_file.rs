@@ -1,4 +1,15 @@
 //! One source file: its text, and the way back from text to the same kind of bytes.
+//!
+//! A write keeps every byte outside the repair, the BOM, line ends, encoding, permissions, owner and extended
+//! attributes. A symbolic link stays a link, and its target is repaired. A file is UTF-8 unless a BOM or, in HTML, a
+//! `<meta>` says otherwise.
+//!
+//! These are held:
+//!
+//! - a file that is not valid in its encoding, or whose encoding cannot hold the repair
+//! - front matter that does not parse
+//! - other formats, such as AsciiDoc and templates
+//! - a file with other hard links, or whose owner this user cannot keep
 
 use std::collections::BTreeMap;
 use std::fmt::Display;

@@ -1,4 +1,37 @@
 //! Finds which file of a folder is the source of which address.
+//!
+//! Letter case, percent escapes, a trailing slash, `.html` and `index.html` make no difference. If `url` has a path,
+//! such as `/docs/`, addresses are tried with and without it.
+//!
+//! **First, the address that a file spells out.**
+//!
+//! | file or front matter (YAML, TOML or JSON) | address |
+//! | --- | --- |
+//! | `a/b.md`, `a/b.html`, `a/b/index.md`, `a/b/_index.md` | `/a/b/` |
+//! | `a/b.fr.md` | `/fr/a/b/` |
+//! | `01-a/02-b.md` | `/a/b/` |
+//! | `a/_posts/2020-01-02-b.md` | `/a/2020/01/02/b.html` |
+//! | `slug: c` in `a/b.md` | `/a/c/` |
+//! | `url: /c/`, `permalink: /c/`, `slug: /c` | `/c/` |
+//!
+//! **Then, a guess**, for permalink patterns, collections and `README.md`. The address must end in the file's name,
+//! `slug`, `id` or title, and the page must show over two thirds of the file's words, mostly in order. Of several such
+//! files, the one whose path agrees most with the address is taken. A tag's, category's or author's page is never
+//! guessed.
+//!
+//! If two files fit equally, or an HTML file and another source both fit, the bug is held and names them. Where `root`
+//! is the top of a project, sitemend recognises the generator by its config file:
+//!
+//! | generator | addresses start in | left out |
+//! | --- | --- | --- |
+//! | Hugo | `content`, `static` | `public`, `resources`, `themes`, `layouts`, `archetypes` |
+//! | Jekyll | the top, `_pages` | `_site`, `_layouts`, `_includes`, `vendor` |
+//! | Eleventy | the top, `src`, `content` | `_site`, `dist`, `_includes` |
+//! | Astro | `src/pages`, `src/content/docs`, `src/content`, `public` | `dist` |
+//! | Docusaurus | the top, `src/pages`, `static` | `build` |
+//! | MkDocs | `docs` | `site`, `overrides`, `venv` |
+//!
+//! Hidden names, `node_modules` and a generator's output are always left out.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};

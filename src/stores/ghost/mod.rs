@@ -1,4 +1,21 @@
 //! Ghost, through its Admin API.
+//!
+//! Ghost refuses a write whose `updated_at` is stale, but counts in whole seconds. So sitemend waits until the last
+//! save is two seconds old by the server's clock, compares the text once more, and only then writes. Someone who has
+//! the post open meanwhile is told by Ghost, at their next save, that it has changed.
+//!
+//! | in | text | a link is |
+//! | --- | --- | --- |
+//! | paragraphs, headings, lists, quotes | repaired, unless it is code or runs across a change of format | changed or removed |
+//! | HTML and Markdown cards, captions, callouts, toggles, headers, products | repaired | changed or removed |
+//! | buttons, bookmarks, linked images | a button's label and an image's `alt` are repaired | changed, never removed |
+//! | the title, the custom excerpt | repaired | |
+//! | the navigation | held, with a link to its settings: Ghost's API cannot guard a change to those | the same |
+//! | code, embed and email cards; the theme | left alone | left alone |
+//!
+//! Even with `dead-internal = "unlink"`, a link to a dead address is kept while a post or page of any status, a tag or
+//! an author has that slug. It is also kept where Ghost cannot tell: for uploads and other files, previews, and
+//! addresses outside Ghost's own folder.
 
 mod places;
 

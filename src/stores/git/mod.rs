@@ -1,4 +1,16 @@
 //! Sources in a git repository: a commit for each write, and one push for each run.
+//!
+//! 1. Before each read and write, sitemend fetches. A file that has changed since it was read is a conflict.
+//! 2. Each repair is committed, unless it would add what looks like a secret. A repair that is taken back before the
+//!    push leaves no commit.
+//! 3. At the end, the whole diff is scanned again and `build` runs. If either fails, nothing is pushed and the repairs
+//!    are taken back.
+//! 4. The push is never forced. If the branch has moved, the commits are rebased, built and pushed once more. If it has
+//!    moved again, they wait for the next run, as they do after a kill.
+//!
+//! Where a waiting commit clashes with someone's edit, the edit wins and the commit is dropped.
+//!
+//! A file that the build makes, or that a link puts outside the repository, is held.
 
 mod after_push;
 mod built_copy;

@@ -1,4 +1,18 @@
 //! WordPress, through the sitemend plugin, or through the stock REST API where a site cannot have that.
+//!
+//! A write is one conditional `UPDATE` of one column, which is atomic on MyISAM as on InnoDB.
+//!
+//! If WordPress has recorded a dead address as the old slug of one published post, the link is changed to that post.
+//!
+//! Even with `dead-internal = "unlink"`, a link to one of the site's own dead addresses is kept if:
+//!
+//! - a post or a term has that slug or number. Drafts (by the slug that their title will give), scheduled, private and
+//!   trashed posts all count, and a slug may itself be a number
+//! - it names an upload or another file, or the archive of an author or a date
+//! - a sister site of the network, or another program, answers for that part of the host. sitemend finds that out by
+//!   asking the address for `?rest_route=/`, without the login
+//!
+//! The plugin also knows the other domains of a network, so a link to one of them is not treated as a stranger's.
 
 mod block_hooks;
 mod client;

@@ -1,4 +1,56 @@
 //! Requests to the plugin's routes for moved addresses.
+//!
+//! # What the plugin knows of a dead address
+//!
+//! | evidence | is proof if | is otherwise |
+//! | --- | --- | --- |
+//! | The plugin recorded the old address. | always | |
+//! | The link has a `data-type` and a `data-id`, or is a navigation link with an id. | the old slug fits that page's title, its slug or an earlier slug | the last candidate |
+//! | An image has `wp-image-N`, or a file, cover or other media block has an id. | that media file has the same name, apart from its size | the last candidate, if it is the same kind of file |
+//! | A post has or had the slug. | the address names the post's date, or the slug was its own in the same folder | a candidate |
+//! | The post's GUID is the old address, as it is for most imported and old posts. | the GUID has the site's host | a candidate |
+//! | Redirection has a plain rule for the address, and does not serve it. | every rule on the way is on and permanent, and they end on the site | a candidate |
+//! | The title of a page or a term in the same folder gives the old slug. | never | a candidate |
+//! | The media library has a file of that name in another folder. | never, as it may be another edition | a candidate |
+//!
+//! An id alone proves nothing, because it may have come from another site, or have stayed when someone edited the
+//! address. Proofs become candidates if they name different pages, or if a link to the same address has the id of
+//! another page.
+//!
+//! WordPress offers nothing for an address that a draft, a scheduled, a private or a trashed post has. It offers only
+//! public pages, and nothing for the addresses of another site of the network. A rule in Redirection that leads to the
+//! front page or to a folder above is not taken for a move, and rules with a regular expression or a condition are not
+//! read.
+//!
+//! # The redirects that it serves
+//!
+//! | the plugin redirects | from |
+//! | --- | --- |
+//! | a page, a post or a term whose slug, parent or date has changed, and all that is below it | the moment that it is saved |
+//! | a move that a repair has followed, whether it was proven or accepted | the run that writes the last link which waits for a repair |
+//! | any other proven move, such as that of a page with no links to it | the next `heal` that names no bug, and only in `heal` mode |
+//!
+//! A redirect is served only in place of a 404, and before WordPress guesses at a similar slug. It keeps the visitor's
+//! query, and endings such as `/page/2/` and `/feed/`, but `/2/` only for a post with that many parts. It follows its
+//! page through later renames, and rests while that page is not public. Publishing something at the old address removes
+//! the redirect.
+//!
+//! The status is 301. It is 302 while a draft, a scheduled or a private post is to have the old address, and while the
+//! page's parent is in the trash, so that no link is changed yet. A redirect rests while plain rules in Redirection
+//! lead back to its old address.
+//!
+//! Where Redirection is active, each redirect becomes a rule in its first WordPress group, with the title
+//! `sitemend: renamed` or `sitemend: moved`. The rule matches "URL and WordPress page type", so it cannot hide a page
+//! that later gets the address. Redirection counts and logs its hits. If you edit the rule, switch it off or delete it,
+//! that holds. An edited rule is yours: where the plugin would remove it, also on `undo`, it only loses its title. A
+//! rule of your own that matches the URL, such as a 410, comes first.
+//!
+//! The plugin serves these by itself: the redirects from before Redirection was active, those of a post that was
+//! renamed while it was not published, all but the first 100 of one rename, and those for which Redirection had a rule
+//! already.
+//!
+//! Each redirect is one row of the site's options table, which is not autoloaded. Its name starts with
+//! `sitemend_renamed_` or `sitemend_sent_`. An Author's rename redirects only the address that their own post had.
 
 use async_trait::async_trait;
 use serde_json::{Value, json};

@@ -1,4 +1,29 @@
 //! Finds, reads and writes the places other than a post's content, through the plugin. The plugin makes their ids.
+//!
+//! sitemend changes a shared place only if the page has the same link with the same label, or the same text with the
+//! same words around it. So an unused menu is left alone, unless its item is the very same as one that is shown. A rule
+//! that objects only within the content changes no title, menu or comment, and a title that you have ignored on its own
+//! page stays as it is.
+//!
+//! The plugin cannot be used to read secrets or change settings:
+//!
+//! - It knows eight options, and no others: six kinds of widget, the title and the tagline. Inactive widgets are left
+//!   out.
+//! - It gives one string of a packed value, and never the whole. So an undo record holds no key that is stored beside a
+//!   link.
+//! - It gives a custom field only once the post's page has been seen to read and print it. To see that, sitemend asks
+//!   for the page with `?sitemend-fields=…`. If a cache ignores that query, custom fields are not found.
+//! - Where a user cannot edit a place, an editor is told its name and an author nothing. Its shortcodes' attributes and
+//!   its blocks' settings, other than a navigation or social link's, are then not searched.
+//! - Of Elementor's data it gives only addresses and text, and no form's keys, mail addresses or webhooks.
+//! - It never unserializes a value. It edits the string where it stands, with its length and escapes, and refuses a
+//!   text that WordPress would read as an object.
+//!
+//! A user without `unfiltered_html` may store only the HTML that WordPress would let them save there, and only what a
+//! field's registered sanitizer would keep. A serialized field that has a sanitizer is held for such a user.
+//!
+//! A run searches the shared places once for each address or text, and asks about a single post only if those do not
+//! explain what its page shows. No search reads all posts' content or all meta.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;

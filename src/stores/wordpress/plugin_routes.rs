@@ -1,4 +1,19 @@
 //! Requests to the routes of the sitemend plugin.
+//!
+//! The plugin has these routes:
+//!
+//! | route under `sitemend/v1` | does | needs |
+//! | --- | --- | --- |
+//! | `GET /status?host=` | gives the plugin's protocol number, what the user cannot edit, and whether a site of the network lives at that host | leave to edit posts or pages |
+//! | `GET /documents/ID` | gives the stored content in base64, and its SHA-256 as the version | leave to edit that post |
+//! | `POST /documents/ID` | replaces the content if the version still holds; else 409 | leave to edit that post |
+//! | `POST /places/search` | finds the other places that hold an address or a text | leave to edit posts or pages; a place's text only with leave to edit it |
+//! | `GET /places?id=`, `POST /places` | read and write one of them, as `documents` does | WordPress's own capability for that place |
+//! | `GET /owners?slug=&post=` | lists the posts of any status, and the terms, that have or had a slug | leave to edit published posts or pages; titles only of what the user may read |
+//! | `GET /leads?links[]=` | gives the evidence for up to 25 dead addresses | leave to edit published posts or pages; an Editor for Redirection's rules |
+//! | `GET /redirects?after=` | lists the redirects that sitemend has added, 1,000 at a time | an Editor |
+//! | `POST /redirects` | takes `remove`, a list of paths, and `add`, a list of `{from, to}`, with up to 100 of each | an Editor |
+//! | `POST /findings/ID` | judges an editor's unsaved post, and stores nothing | leave to edit that post |
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};

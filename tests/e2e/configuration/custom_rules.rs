@@ -4,7 +4,7 @@ use crate::support::host::ScriptedHost;
 
 /// The rule that the manual has a newcomer write.
 fn rule_from_the_manual() -> String {
-    read("docs/writing-rules.md").split("```toml\n").nth(1).unwrap().split("```").next().unwrap().into()
+    read("docs/guides/writing-rules.md").split("```toml\n").nth(1).unwrap().split("```").next().unwrap().into()
 }
 
 #[test]

@@ -2,6 +2,15 @@
 //!
 //! `workspace` makes the copy and its sandbox. `reproduction` shows the bug in the unchanged copy. `run_rounds` runs
 //! the fixer until `verification` accepts its work. The result then goes through the write gate like any other repair.
+//!
+//! A dead link may be given a living address at once. It may be removed only where sitemend itself would remove it;
+//! otherwise nothing is written, and the bug waits or is held. A script or a frame gets a new address only from
+//! `[redirects]` or a person. No fixer runs for a dead link during an outage.
+//!
+//! All the files of a repair are one write: one diff, one undo record and, in git, one commit. In `review` mode the
+//! diff is kept, and an approval writes exactly that. A dry run does not start the fixer, and an interrupt stops it at
+//! once. A template's repair heals the same bug on its other pages with no further run. A folder's files cannot be
+//! replaced in one step. After a kill between two, the next run rolls the write back and holds the bug.
 
 mod daily_budget;
 mod final_status;

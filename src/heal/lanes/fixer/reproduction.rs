@@ -1,4 +1,12 @@
 //! Reproduces a bug in the unchanged copy. Only a check that fails before the fixer runs can show that it succeeded.
+//!
+//! The fixer is run only if one of these shows the defect:
+//!
+//! 1. The rule, on the bug's own document.
+//! 2. A failing `[[health]]` command, run in the copy.
+//! 3. The site that `[cms] build` (or else `verify`) builds from the copy, audited whole from its folder. Use this for
+//!    templates.
+//! 4. A plain count of the bad text in the files that `paths` names.
 
 use std::collections::BTreeMap;
 

@@ -1,6 +1,16 @@
 //! The post lane: one write to each place that holds the bug's occurrences, with every edit that can be proven.
 //!
 //! `sources` finds the places, `edit_plan` the edits for each, `proposals` sends them, and `final_status` judges.
+//!
+//! What is left is named in the bug's reason: a dead image, a theme's link, a listing's copy of a post. A listing's bug
+//! is resolved once its post is repaired.
+//!
+//! A place that many pages show, such as a menu, is written once, and the other pages' bugs are healed by that write.
+//! In review mode one bug has its diff, and the others wait. If you undo it, no other page's bug makes it again.
+//!
+//! While the source is right and the public page is not, the bug waits and nothing is written again. After a day it is
+//! blocked with "purge, merge or deploy". An occurrence that returns to the source is repaired once more, and then
+//! held.
 
 pub(crate) mod dead_link_facts;
 mod edit_plan;

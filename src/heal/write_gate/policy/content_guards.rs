@@ -1,4 +1,9 @@
 //! What no repair may do to a document, whoever proposes it. No I/O.
+//!
+//! The edits are applied in memory. The result must have lost the repaired occurrences, by the rule and by a plain
+//! count of their text, and must have gained no occurrence of any rule. Only the links at fault may change, a new
+//! address must be alive, and a link repair must leave the page's words as they were. A heading is not reworded if that
+//! would change an id that a link leads to.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;

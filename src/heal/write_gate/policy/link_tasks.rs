@@ -1,4 +1,8 @@
 //! Decides whether a link may get the address that a person has ordered, and whether a removed one may come back.
+//!
+//! A link whose page keeps coming and going is removed twice at most, and then kept for a person. `heal` leaves a link
+//! away if you ordered its removal or accepted the archive's copy, or if its words or its sentence have been rewritten
+//! since.
 
 use jiff::SignedDuration;
 use sitemend_audit::LinkVerdict;

@@ -1,4 +1,23 @@
 //! Finds what may be done about one link that redirects. It asks the link's host, the store and the archive.
+//!
+//! `heal` follows the redirects once more just before it writes, and the new address must answer 200 by itself.
+//!
+//! | the redirect | is written |
+//! | --- | --- |
+//! | stays on your site | at once |
+//! | involves another host | once `strikes` sweeps over `strike-span` have found the same final address. Another answer starts the count anew |
+//! | leads to another registered domain, other than yours | after those strikes, and only if the page there resembles the archive's copy of the old one |
+//!
+//! A redirect to another domain is how an expired one gets sold on. Without a matching copy, the bug is blocked, and
+//! the final address is its candidate. The archive is asked again now and then, after later sweeps.
+//!
+//! The link keeps its query and its fragment. Tracking parameters that the redirect adds are left out. The query is
+//! dropped only where it named the old page, as in `/index.php?page=about`, or where the new page refuses it. Another
+//! host is sent only the parameters that the redirects carried there, and the link keeps no others. A redirect that
+//! names a fragment replaces the link's own, as it does in a browser.
+//!
+//! Braces, backticks and square brackets in an address from a server or the archive are percent-encoded, so that your
+//! generator cannot run them. No link is given a template's tag or a shortcode that it did not have, even by `--to`.
 
 use sitemend_audit::LinkVerdict;
 use sitemend_base::address::without_fragment;

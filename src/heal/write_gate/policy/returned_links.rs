@@ -1,4 +1,7 @@
 //! Asks whether the addresses of removed links answer again: with 200, at that very address or by a permanent move.
+//!
+//! These answers do not count: a temporary redirect, a redirect to a home page or a login, a "not found" page that
+//! answers 200, a parked domain, and WordPress's guess at a similar slug.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,21 @@
 //! Mends a dead link that is a slip with one reading. `evidence::slips` says what the readings are, and this asks them.
+//!
+//! The healer tries these before it counts strikes or removes a link, on other hosts too.
+//!
+//! | what the corrected address does | result |
+//! | --- | --- |
+//! | It answers 200, and no other reading of the slip does. | It is written. A redirect that changes only the scheme, `www.` or a last slash is followed. If only the scheme was at fault, another host may redirect within itself. |
+//! | It is a well-formed mail address. | It is written. Nobody can be asked about one. |
+//! | Two readings answer, it redirects in another way, or its host answers 200 for a made-up address too. | The bug is blocked, with candidates. |
+//! | It may not be asked: `external = false`, robots.txt, a private address, a wall against robots. | The bug is blocked, and `sitemend bugs accept ID` writes the address unchecked. |
+//! | It is not asked, as the link may name a file: `README.org`, `notes.org`, `logo@print.ai`. | The bug is blocked, with a candidate. |
+//! | It gives no answer just now. | The bug waits, with a candidate. |
+//! | It is dead, a parked domain or a soft 404. | The link is treated as any other dead link. A mistyped one is held for you. |
+//!
+//! `notes.md`, `main.rs` and `logo@2x.png` are files, and `/reviews/example.org/` is a path: none is read as a host. An
+//! address that a sweep has seen alive is no slip, so a page of yours named `socket.io/` does not become that host. A
+//! script or a frame gets a new address only from you. A link's text is never changed, even where it shows the old
+//! address.
 
 use std::sync::Mutex;
 

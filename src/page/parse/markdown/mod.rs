@@ -1,4 +1,34 @@
 //! Reads CommonMark and GFM into the same tree as HTML, with each piece's place in the Markdown source.
+//!
+//! It reads inline, reference and auto links (bare addresses too), images, tables, footnotes, raw HTML, and headings
+//! with their generated or `{#own}` ids. In YAML, TOML or JSON front matter, `title` and `description` are prose. A
+//! fence's language becomes the class of its `code`, so a rule can select `code.language-sh`.
+//!
+//! | generator | prose | links |
+//! | --- | --- | --- |
+//! | MkDocs | the indented body of `!!!`, `???` and `===`, at any depth; definition lists; HTML with a `markdown` attribute | `--8<-- "file"` |
+//! | Hugo | what stands in `{{% a %}}`, and in a `{{< a >}}` with a name such as `note`, `callout`, `details` or `tabs` | `ref` and `relref`, in a link, in a definition or alone |
+//! | Jekyll, Eleventy | HTML with a `markdown` attribute | `{% link %}`, `{% post_url %}`, `{% include_relative %}` |
+//! | mdBook | | `{{#include}}`, `{{#rustdoc_include}}`, `{{#playground}}` |
+//! | Docusaurus, and any `.mdx` file | Markdown within JSX, at any indentation; `:::` containers; `mdx-code-block` fences | a component's `href`, `to` and `src`; `useBaseUrl('/a')`; `require` and `import` of documents and media |
+//! | VitePress | `:::` containers; the content of components | a component's `href`, `to` and `src`; `withBase('/a')`; `<!--@include: -->`; `<<<` |
+//! | Sphinx with MyST | the body of a directive such as `{note}`, `{tab-item}` or `{figure}`; `{eval-rst}` | the roles and directives of reStructuredText, and `(label)=` |
+//!
+//! A path alias such as `@site/`, `@/` or `~/` is kept as it is written, for the generator to resolve.
+//!
+//! These are never judged or edited:
+//!
+//! | kind | examples |
+//! | --- | --- |
+//! | code | fences, indented code, `` `code` `` |
+//! | templates | Liquid and Jinja tags; Hugo shortcodes, and the content of any other `{{< a >}}`; MDX's expressions, imports and exports |
+//! | formulas | `$x$`, `$$x$$`, `\(x_i\)`, `\[x_i\]`, `\begin{align}…\end{align}` |
+//! | wiki links | `[[Page]]`, `[[Page\|label]]` |
+//! | attribute lists | `{: .note}`, `{#id}`, `{key="value"}` |
+//! | names of directives, roles and references | `!!! tip`, `:::note`, `:badge[…]`, `> [!NOTE]`, `{ref}`, the label in `[text][label]` |
+//! | options | those of a MyST directive, and those below `::: module` |
+//!
+//! In HTML, text in a formula, a template's tag or a front-matter setting is reported and held.
 
 mod components;
 mod extensions;

@@ -1,4 +1,12 @@
 //! Finds a `[text][label]` or `[label][]` whose definition is missing, so that a reader sees its brackets.
+//!
+//! These are not reported:
+//!
+//! - where the build may define the label: with mkdocs-autorefs or appended snippets, or in a file that includes
+//!   another
+//! - where the label names an object, such as `[Client][httpx.Client]`
+//! - where the brackets look like something else: `a[0][1]`, `[1][2]`, `[a-z][0-9]`, or `[Feature][UI]` at the start of
+//!   a line
 
 use std::ops::Range;
 

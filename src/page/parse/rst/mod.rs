@@ -2,6 +2,19 @@
 //!
 //! Lines become a flat list of [`blocks`], in one pass that no nesting makes slower. Once all of the document's targets
 //! are known, [`inline`] reads the text of each block.
+//!
+//! These are links and ids:
+//!
+//! | kind | examples |
+//! | --- | --- |
+//! | addresses | `` `text <https://example.org/>`_ ``, bare addresses, `name_` with `.. _name: address`, anonymous targets, `raw:: html` |
+//! | documents and labels | `:doc:`, `:ref:`, `:numref:`, the entries of a `toctree` |
+//! | files | `:download:`, `image`, `figure`, `include`, `literalinclude` |
+//! | ids | section titles, `.. _label:`, a directive's `:name:`, `` _`inline targets` `` |
+//!
+//! A `` `name`_ `` that nothing defines is a finding of `dead-link`, unless the file includes another. Literals, code,
+//! comments and the text of roles are not prose. Roles that name an object, such as `:func:`, are not checked, and
+//! neither are patterns such as `api/*` in a `toctree`.
 
 mod blocks;
 mod inline;

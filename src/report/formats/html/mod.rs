@@ -1,4 +1,7 @@
 //! `--format html`: one file that loads nothing. The overview is markup; a script lists the findings from data.
+//!
+//! Rows are built as they are shown, so a report of 100,000 findings (15 MB) stays usable. Where scripts are blocked,
+//! the file shows the overview and the first 100 causes.
 
 mod data;
 

@@ -1,4 +1,18 @@
 //! Entities that a reader sees spelt out, and whether the text shows them on purpose.
+//!
+//! Mojibake near "UTF-8" or "Latin-1" is reported and held, and `�` near "U+FFFD" is no finding. Nor is an entity in
+//! quotes, or near a word such as "entity", "Entität" or "文字参照". Each of these signs holds an entity's repair, and two
+//! of them make it no finding:
+//!
+//! - a word such as "HTML" or "Unicode" is near;
+//! - a word such as "escaped" is near;
+//! - the character itself stands beside it, or in the next table cell: `ä → &auml;`;
+//! - it follows a verb such as "write" or "type";
+//! - the page explains entities elsewhere, or shows one in code.
+//!
+//! The repair is also held, and the finding stays, if the entity is alone in a table cell or a list item, stands
+//! between commas, or is all that follows a colon; if the title or a heading names a subject such as HTML; or if
+//! another entity in the same passage shows one of these signs.
 
 use std::cell::LazyCell;
 use std::ops::Range;

@@ -1,4 +1,7 @@
 //! `reader-error`: a page that fails its reader. Whoever fetched the page supplies what only fetching can show.
+//!
+//! An image or a frame that answers 5xx is unverified, as is a 503 with `Retry-After`. Pages whose immediate meta
+//! refreshes lead back to themselves are a redirect loop, unless one of them sets a cookie.
 
 mod blank;
 mod crash;

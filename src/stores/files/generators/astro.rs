@@ -2,6 +2,15 @@
 //!
 //! Astro leaves every link to the browser, so one that starts with `/` must hold the base path. It takes the images of
 //! Markdown from beside the source.
+//!
+//! This is what sitemend reads and knows of such a project:
+//!
+//! | topic | what holds |
+//! | --- | --- |
+//! | read from `astro.config` | `site`, `base`, `srcDir`, `publicDir`, `outDir`, `trailingSlash`, `build.format`, `redirects`, Starlight's `locales` |
+//! | addresses | `src/pages`, and `src/content/docs` with `slug` and `draft`. The default language stands in for a missing translation. |
+//! | links | Every link starts at the page's address, so `other.md` is dead, and a link from `/` needs the base path. Images are beside the source or in `public`. |
+//! | unverified | dynamic routes such as `[slug].astro`; relative links in other collections; ids on a page with a component of your own; every missing address if the config imports an unknown package |
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,15 @@
 //! Tells a generator's output from sources. A folder's name alone is seldom enough, as `public` may be either.
+//!
+//! A folder is known as output by these signs:
+//!
+//! | it is output if | examples |
+//! | --- | --- |
+//! | only generators use its name | `_site`, `_build`, `_book`, `.vitepress/dist` |
+//! | a generator's config stands beside it, or names it | `public` beside `hugo.toml`, `book` beside `book.toml`, MkDocs's `site_dir` |
+//! | it is `dist`, `build` or `out`, has an `index.html`, and stands beside a `package.json` | |
+//! | it has a usual name, and the `.gitignore` beside it lists it | `public`, `site`, `html`, `www` |
+//! | a generator has left its own files there | Sphinx's `.buildinfo`, Astro's `_astro` |
+//! | the page names a static site generator | `<meta name="generator" content="Hugo 0.120">` |
 
 use std::collections::HashSet;
 use std::io::ErrorKind;

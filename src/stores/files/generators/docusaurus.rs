@@ -2,6 +2,16 @@
 //!
 //! A Markdown link that ends in `.md` or `.mdx` names a file of the same plugin, and one to an image or a download
 //! names a file too. Any other is an address, which gets the base path and the locale if it starts with `/`.
+//!
+//! This is what sitemend reads and knows of such a project:
+//!
+//! | topic | what holds |
+//! | --- | --- |
+//! | read from the config | `url`, `baseUrl`, `trailingSlash`, `staticDirectories`, `i18n`; each docs, blog and pages plugin with its `path`, `routeBasePath`, `exclude` and versions; the table of `plugin-client-redirects` |
+//! | addresses | number prefixes, `id`, `slug`, `draft`; `index`, `README` and a file named as its folder; the dates of posts |
+//! | links | A link that ends in `.md` or `.mdx` names a file of the same plugin. Images and downloads are beside the source or in a static folder. `@site/` is the top of the project. Markdown and `<Link>` get the base path, and `<a>` does not. |
+//! | ids | `{#id}` and `{/* #id */}`, and the headings of imported Markdown. A page's title has no id. |
+//! | unverified | lists of tags, categories and authors; a missing `pathname://` page; ids on a page with a component of your own; every missing address if there is an unknown plugin or `createRedirects` |
 
 use std::path::{Path, PathBuf};
 

@@ -2,6 +2,16 @@
 //!
 //! Its config is a function, so what it copies and which plugins it adds is read from the calls in that function and in
 //! the files that it imports. Links are left to the browser, unless one of Eleventy's own plugins converts them.
+//!
+//! This is what sitemend reads and knows of such a project:
+//!
+//! | topic | what holds |
+//! | --- | --- |
+//! | read from the config | `dir`, `pathPrefix`, `addPassthroughCopy`, and whether it uses `HtmlBasePlugin`, `InputPathToUrlTransformPlugin` or `IdAttributePlugin` |
+//! | addresses | `permalink` in front matter and in template and directory data, with `page.fileSlug`, `page.filePathStem` and `slugify` |
+//! | unverified | pagination, and what starts like a permalink that has other code in it; ids with a Markdown library of your own; every missing file that is no page, if the config imports an unknown package |
+//!
+//! A project without a config file is not recognised.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;

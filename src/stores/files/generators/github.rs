@@ -1,4 +1,10 @@
 //! Markdown as GitHub shows it: a link names a file or folder of the repository, and nothing is built.
+//!
+//! A heading's id is its text in lower case, without punctuation, and repeats end in `-1` and `-2`.
+//!
+//! These are unverified: a link out of the repository (`../../issues`), a link into a submodule, and `a` or `a.html`
+//! where only `a.md` exists. In a project of Pelican, Gatsby, Hexo, Zola, Quarto or Lume, every missing target is
+//! unverified.
 
 use std::path::{Path, PathBuf};
 

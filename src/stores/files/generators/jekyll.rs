@@ -2,6 +2,16 @@
 //!
 //! `{% link %}` and `{% post_url %}` name sources. So does a Markdown link where jekyll-relative-links is on. Any other
 //! link is left to the browser.
+//!
+//! This is what sitemend reads and knows of such a project:
+//!
+//! | topic | what holds |
+//! | --- | --- |
+//! | read from `_config.yml` | `url`, `baseurl`, `source`, `destination`, `permalink`, `collections`, `defaults`, `include`, `exclude`, `timezone` |
+//! | links | `{% link %}` and `{% post_url %}` name sources, and so does `other.md` with `jekyll-relative-links`. Any other link starts at the page's address. |
+//! | plugins | `redirect-from`, `relative-links`, `optional-front-matter` and `readme-index`. The last three count as on with the gem `github-pages`, or without a `Gemfile`. |
+//! | includes | `include` and `include_relative` |
+//! | unverified | a theme's `/assets/`; feeds and pagers; ids on a page with a loop or a plugin's tag; every missing address if there is an unknown plugin or a `_plugins` folder |
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;

@@ -1,4 +1,13 @@
 //! mdBook. Only the chapters in `SUMMARY.md` become pages, and a link's `.md` becomes `.html` whether or not it exists.
+//!
+//! This is what sitemend reads and knows of such a project:
+//!
+//! | topic | what holds |
+//! | --- | --- |
+//! | read from `book.toml` | `src`, `build-dir`, `site-url`, `smart-punctuation`, `[output.html.redirect]` |
+//! | links | Only the chapters in `SUMMARY.md` are pages. A link to `README.md` is dead, as mdBook calls that page `index.html`: write `index.md`. |
+//! | includes | `{{#include}}`, with lines and anchors |
+//! | unverified | the theme's files; a link out of the book; a link from `/` without `site-url`; ids on a page that a preprocessor may add to |
 
 use std::path::{Path, PathBuf};
 

@@ -1,6 +1,17 @@
 //! MkDocs, with Material and the common plugins.
 //!
 //! MkDocs converts a Markdown link that names one of its files. It leaves any other link, and all HTML, to the browser.
+//!
+//! This is what sitemend reads and knows of such a project:
+//!
+//! | topic | what holds |
+//! | --- | --- |
+//! | read from `mkdocs.yml` | `INHERIT`, `docs_dir`, `site_dir`, `site_url`, `use_directory_urls`, `exclude_docs`, `draft_docs`, `theme.custom_dir`, `absolute_links: relative_to_docs` |
+//! | links | A Markdown link to a file starts at the source. Any other link, and all HTML, starts at the page's address. |
+//! | ids | `toc` with its `separator` and the `slugify` functions of Python-Markdown and PyMdown; `attr_list` |
+//! | includes | `pymdownx.snippets`, with lines and sections |
+//! | plugins | `redirects`, and the posts of Material's `blog` |
+//! | unverified | the theme's files; the blog's archives; ids on a page that uses mkdocstrings or macros; every missing target if there is an unknown plugin, such as `gen-files` or `i18n`, or a hook that adds files |
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};

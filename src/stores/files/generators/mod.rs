@@ -2,6 +2,23 @@
 //!
 //! Start at [`Projects::of`], which recognises the [`Project`] of any file. A project answers from one [`Generator`],
 //! which has a file of its own here and a line in `registry`. `routes` guesses addresses where no generator is known.
+//!
+//! A link is dead only if nothing in the build can supply its target. Otherwise it is unverified, with the reason.
+//!
+//! | the link leads to | verdict |
+//! | --- | --- |
+//! | a page, a static file, an alias or a redirect | alive |
+//! | a missing page or file, a draft, or a name in the wrong letter case | dead |
+//! | a path that lacks the site's base path | dead, with its correction |
+//! | something that a theme, a plugin or a template may make | unverified |
+//! | a missing id on a page that a shortcode, a directive or a plugin adds to | unverified |
+//! | a path outside the site's base path | unverified |
+//!
+//! **Build first to have fewer unverified links.** If the generator's output is in its usual folder, what it holds
+//! counts as alive. An old build never keeps a deleted page alive.
+//!
+//! Redirects in `_redirects`, `netlify.toml` and `vercel.json` count too. An address that matches a rule with a
+//! wildcard is unverified. The links of an included file are resolved from the page that includes it.
 
 mod astro;
 pub(super) mod birth_time;

@@ -1,4 +1,13 @@
 //! Sphinx, with reStructuredText and MyST. `conf.py` is a program, so only its plain assignments are read.
+//!
+//! This is what sitemend reads and knows of such a project:
+//!
+//! | topic | what holds |
+//! | --- | --- |
+//! | read from `conf.py` | plain assignments to `extensions`, `source_suffix`, `exclude_patterns`, `html_static_path`, `html_extra_path`, `html_baseurl` and `myst_heading_anchors`. The file is never run. |
+//! | addresses | `a.html`, or `a/` if `.readthedocs.yaml` names the `dirhtml` builder |
+//! | links | `:doc:`, `:ref:`, `:download:`, `toctree`, images, includes, and MyST's links to files, headings and labels; `autosectionlabel` |
+//! | unverified | a missing label with `autodoc` or `intersphinx`; ids on a page with a directive such as `automodule`; every missing target if there is an unknown extension, or `conf.py` writes files |
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};

@@ -2,6 +2,15 @@
 //!
 //! A Markdown link names a page by its path after `rewrites`, with `.md`, `.html` or no ending, and gets the base path.
 //! Vite takes images from beside the source. Links in HTML are left to the browser.
+//!
+//! This is what sitemend reads and knows of such a project:
+//!
+//! | topic | what holds |
+//! | --- | --- |
+//! | read from `.vitepress/config` | `base`, `srcDir`, `srcExclude`, `outDir`, `cleanUrls`, `rewrites`, `sitemap.hostname` |
+//! | links | A Markdown link names a page by its path after `rewrites`, with `.md`, `.html` or no ending, and gets the base path. `<a>` does not. Images are beside the source or in `public`. |
+//! | includes | `<!--@include: -->` and `<<<` |
+//! | unverified | dynamic routes; links that `ignoreDeadLinks` lists; ids on a page with a component or a layout; every page if `rewrites` is a function |
 
 use std::path::{Path, PathBuf};
 

@@ -1,5 +1,5 @@
 //! Mutates real pages, and counts how often an element is found again, given up, or mistaken.
-//! `docs/selector-healing.md` has the method and the figures.
+//! `docs/internals/measurements.md` has the method and the figures.
 
 mod document;
 mod mutations;

@@ -2,6 +2,14 @@
 //!
 //! Valid UTF-8 also arises by chance (`OLÉ…` is the bytes of `OLɅ`), so a round trip proves nothing. A run counts
 //! as garbled only when it is odd as writing and what it decodes to is not.
+//!
+//! Each run is scored twice, as it stands and as it would read, for what writing does not do: a capital after a small
+//! letter, a symbol inside a word, mixed scripts, a letter that hardly anyone uses. It is garbled only if it is clearly
+//! odd and its decoding is not. A run that could be either, such as `PÃ…`, follows the garbled text around it, if
+//! nothing there escaped garbling.
+//!
+//! The encoding that explains most of a paragraph wins. Where two explain it equally and disagree (`juĹĽ` is `już`
+//! through Windows-1250 and `juť` through ISO-8859-2), the finding is held.
 
 mod codec;
 mod decodable_run;

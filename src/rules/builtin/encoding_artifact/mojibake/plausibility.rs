@@ -1,5 +1,15 @@
 //! The last look at a reversal. A text can be garbled for certain, and still not decode to what was meant: it may have
 //! gone through two unlike encodings, or have lost a byte on the way.
+//!
+//! A reversal is held in these cases:
+//!
+//! | the result has | example |
+//! | --- | --- |
+//! | a sign inside a word, or a rare one against it | `ideâš´el` would be `ide⚴el` |
+//! | a capital, or a letter of another script, inside a word | `naÃ¯Ð¶ve` would be `naïжve` |
+//! | an unassigned or private character | `ï£°` |
+//! | characters that could be reversed once more | `FRÃƒâ€¦GA` is `FRÃ…GA` or `FRÅGA` |
+//! | a neighbour that is still garbled | `ã¢â‚¬å¡` |
 
 use unicode_properties::{GeneralCategory, GeneralCategoryGroup as Group, UnicodeEmoji, UnicodeGeneralCategory};
 use unicode_script::Script;

@@ -1,4 +1,15 @@
 //! Hugo. It leaves a Markdown link as it is written, unless a render hook looks it up as `ref` does.
+//!
+//! This is what sitemend reads and knows of such a project:
+//!
+//! | topic | what holds |
+//! | --- | --- |
+//! | read from the config and `config/` | `baseURL`, `permalinks`, `uglyURLs`, `languages`, `taxonomies`, mounts, themes, `canonifyURLs`, the type of heading ids |
+//! | read from front matter | `slug`, `url`, `aliases`, `date`, `draft`, `headless`, `build.render`, terms |
+//! | links | `ref` and `relref` look beside the page, then from the top, then for the only page of that name. So does a Markdown link if there is a link render hook, embedded or your own. A bundle's resources follow its page. |
+//! | unverified | feeds, pagers, scripts and style sheets; ids on a list page or a page with a shortcode; the files of a theme that is not in the checkout; pages of a content adapter; every missing target on a site with a host for each language |
+//!
+//! A page with a future date counts as published.
 
 mod config;
 mod content;
