@@ -3,6 +3,15 @@
 //! `workspace` makes the copy and its sandbox. `reproduction` shows the bug in the unchanged copy. `run_rounds` runs
 //! the fixer until `verification` accepts its work. `proposal` then sends the result through the write gate.
 //! `tool_socket` serves a running fixer its MCP tools, and `agent_edit` judges an edit that came with no copy.
+//!
+//! A dead link may be given a living address at once. It may be removed only where sitemend itself would remove it;
+//! otherwise nothing is written, and the bug waits or is held. A script or a frame gets a new address only from
+//! `[redirects]` or a person. No fixer runs for a dead link during an outage.
+//!
+//! All the files of a repair are one write: one diff, one undo record and, in git, one commit. In `review` mode the
+//! diff is kept, and an approval writes exactly that. A dry run does not start the fixer, and an interrupt stops it at
+//! once. A template's repair heals the same bug on its other pages with no further run. A folder's files cannot be
+//! replaced in one step. After a kill between two, the next run rolls the write back and holds the bug.
 
 pub(super) mod agent_edit;
 mod daily_budget;
@@ -47,7 +56,7 @@ pub(super) async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneRe
     let site = context.site;
     let Some(settings) = &site.config.fixer else {
         let help = "Add a [fixer] section, or repair the page by hand";
-        return Err(HealError::hold("the command lane has no fixer to run", help));
+        return Err(HealError::hold("the config sends this bug to a fixer, and names none", help));
     };
     if settings.verify.is_none() {
         return Err(HealError::hold("the fixer is not run, as [fixer] has no `verify` to check its work", "Add one"));
