@@ -9,7 +9,7 @@ use sitemend_ledger::{BugFilter, Ledger};
 use sitemend_report::accept_report::{self, AcceptReportJson};
 
 use super::Exit;
-use super::heal::{bug_id, print_run};
+use super::heal::{RunPrinter, bug_id};
 use super::ledger_context::LedgerContext;
 
 #[derive(Clone, clap::Args, Deserialize, Serialize)]
@@ -71,11 +71,15 @@ pub(super) async fn run(
         Some(decisions) => candidates::carry_out(&site, ledger, &decisions, request, stop.clone()).await,
         None => candidates::accept_first(&site, ledger, filter, request, stop.clone()).await,
     };
+    let printer = RunPrinter { ledger, config: &site.config, options: context.options };
     let report = match accepted {
         Ok(report) => report,
-        Err(error) => return print_run(Err(error), context.options),
+        Err(error) => return printer.print(Err(error)),
     };
-    context.options.print(|| AcceptReportJson::of(&report), |out| accept_report::write(&report, out))?;
+    printer.print_with(
+        || AcceptReportJson::of(&report),
+        |site, open, out| accept_report::write(&report, site, open, out),
+    )?;
     let exit = if report.is_clean() { Exit::Clean } else { Exit::Findings };
     Ok(exit.unless_interrupted(&stop))
 }

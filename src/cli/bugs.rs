@@ -14,6 +14,7 @@ use sitemend_heal::configured_moves::parse_target;
 use sitemend_heal::results::BugDetails;
 use sitemend_heal::{HealRequest, manual_actions};
 use sitemend_ledger::{Bug, BugFilter, BugStatus, Ledger, ManualOverride};
+use sitemend_report::bug_causes::things_to_fix;
 use sitemend_report::bug_json::BugListJson;
 use sitemend_report::bugs::BugListing;
 use sitemend_report::formats::json;
@@ -21,7 +22,7 @@ use sitemend_report::{bugs, diff, site_wide};
 use sitemend_rules::Slug;
 
 use super::accept::{self, AcceptArgs, DialogueStep};
-use super::heal::{bug_id, print_run};
+use super::heal::{RunPrinter, bug_id};
 use super::ledger_context::LedgerContext;
 use super::{Exit, GlobalOptions};
 
@@ -218,7 +219,7 @@ pub(super) async fn run(Args { action, full, filters }: Args, context: &LedgerCo
         Some(BugsSubcommand::Retry { ids, .. }) => {
             let bugs = manual_actions::retry(&ledger, &filters.for_action(ids, &config)?).await?;
             let none = "no open bug matches (name an ignored one by its id, or with --status ignored)";
-            print_changed(bugs, "Back in the pool for the next `sitemend heal`", none, &ledger, options)?;
+            print_changed(bugs, "To be tried again by the next `sitemend heal`", none, &ledger, options)?;
         }
         Some(BugsSubcommand::Approve(ids)) => {
             let bugs = manual_actions::approve(&ledger, &filters.for_action(ids, &config)?).await?;
@@ -238,7 +239,9 @@ pub(super) async fn run(Args { action, full, filters }: Args, context: &LedgerCo
             let request = HealRequest { dry_run: fix.dry_run, limit: fix.limit, ..sitemend_mcp::heal_request() };
             let (site, stop) = (context.site(config).await?, context.on_interrupt()?);
             let fixed = manual_actions::fix(&site, &ledger, filter, remedy, request, stop.clone()).await;
-            return Ok(print_run(fixed, options)?.unless_interrupted(&stop));
+            return Ok(RunPrinter { ledger: &ledger, config: &site.config, options }
+                .print(fixed)?
+                .unless_interrupted(&stop));
         }
     }
     Ok(Exit::Clean)
@@ -252,10 +255,11 @@ fn list(filter: &BugFilter, in_full: bool, ledger: &Ledger, options: &GlobalOpti
     let bugs = ledger.list(filter)?;
     let listing = BugListing::new(&bugs, filter);
     if options.wants_json()? {
-        let causes = json!(listing.causes());
+        let causes = listing.causes();
         let whole = bugs.iter().map(|bug| ledger.bug(bug.id)).collect::<Result<_>>()?;
         let mut listed = json!(BugListJson::of(&with_notes(whole, ledger)?));
-        listed["causes"] = causes;
+        listed["things_to_fix"] = things_to_fix(&causes).total.into();
+        listed["causes"] = json!(causes);
         return options.write(|out| json::write(&listed, out));
     }
     let notice = match ledger.has_inventory() {
@@ -263,7 +267,9 @@ fn list(filter: &BugFilter, in_full: bool, ledger: &Ledger, options: &GlobalOpti
         true => ledger.outage()?.map(|outage| format!("The last sweep met {}.", outage.describe())),
     };
     options.write(|out| {
-        listing.write(in_full, out)?;
+        if ledger.has_inventory() || !bugs.is_empty() {
+            listing.write(in_full, out)?;
+        }
         bugs::write_notices(notice.as_slice(), out)
     })
 }

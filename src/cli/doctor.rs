@@ -6,12 +6,13 @@ use sitemend_base::wording::printable_lines;
 use sitemend_report::formats::human::{BOLD, GOOD, style_of};
 use sitemend_rules::findings::{SCHEMA_VERSION, Severity};
 
-use super::{Exit, GlobalOptions};
+use super::Exit;
+use super::ledger_context::LedgerContext;
 use crate::setup::doctor::{self, DoctorCheck, DoctorStatus};
 
-pub(super) async fn run(options: &GlobalOptions) -> Result<Exit> {
-    options.wants_json()?;
-    let checks = doctor::run_checks(&options.config()?).await;
+pub(super) async fn run(context: &LedgerContext<'_>) -> Result<Exit> {
+    let (options, config) = (context.options, context.options.config()?);
+    let checks = doctor::run_checks(&config, context.ledger(&config), context.daemon.is_some()).await;
     let as_json = || json!({ "schema": SCHEMA_VERSION, "checks": checks });
     options.print(as_json, |out| checks.iter().try_for_each(|check| writeln!(out, "{}", line(check))))?;
     let failed: Vec<_> =

@@ -11,6 +11,7 @@ use sitemend_crawl::HostLimiters;
 use sitemend_daemon::WatchedSite;
 use sitemend_heal::sweep::{self, SweepKind};
 use sitemend_ledger::Ledger;
+use sitemend_report::open_work::OpenWorkSnapshot;
 use sitemend_rules::findings::Report;
 use tokio_util::sync::CancellationToken;
 
@@ -59,7 +60,7 @@ impl LedgerContext<'_> {
         }
     }
 
-    /// Sweeps. Without a daemon, nothing else would drop old runs and notes, so it does that too.
+    /// Sweeps, and counts what is open afterwards.
     pub(super) async fn sweep(
         &self,
         site: &Site,
@@ -67,20 +68,29 @@ impl LedgerContext<'_> {
         kind: &SweepKind,
         stop: &CancellationToken,
     ) -> Result<Report> {
-        if let Some((watched, _)) = self.daemon {
-            return watched.sweep(site, kind, stop.clone()).await;
-        }
-        let mut swept = sweep::run(site, ledger, kind, stop.clone()).await;
-        if !stop.is_cancelled()
-            && let Err(error) = ledger.prune(Timestamp::now() - site.config.daemon.keep.0)
-            && let Ok(report) = &mut swept
-        {
-            report.notices.push(format!("Could not drop old runs and notes: {error:#}."));
-        }
-        swept
+        let read_open_work = || OpenWorkSnapshot::read(ledger, site.config.url().as_str());
+        let before = read_open_work()?;
+        let mut report = match self.daemon {
+            Some((watched, _)) => watched.sweep(site, kind, stop.clone()).await?,
+            None => sweep_and_prune(site, ledger, kind, stop).await?,
+        };
+        report.open_work = Some(read_open_work()?.counts_since(&before));
+        Ok(report)
     }
 
     pub(super) fn on_interrupt(&self) -> Result<CancellationToken> {
         self.daemon.as_ref().map_or_else(|| self.options.on_interrupt(), |(_, stop)| Ok(stop.clone()))
     }
+}
+
+/// Without a daemon, nothing else would drop old runs and notes.
+async fn sweep_and_prune(site: &Site, ledger: &Ledger, kind: &SweepKind, stop: &CancellationToken) -> Result<Report> {
+    let mut swept = sweep::run(site, ledger, kind, stop.clone()).await;
+    if !stop.is_cancelled()
+        && let Err(error) = ledger.prune(Timestamp::now() - site.config.daemon.keep.0)
+        && let Ok(report) = &mut swept
+    {
+        report.notices.push(format!("Could not drop old runs and notes: {error:#}."));
+    }
+    swept
 }

@@ -14,7 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::ledger_context::LedgerContext;
 use super::{
-    Exit, GlobalOptions, bugs, changes, export, heal, mcp_call, proposals, redirects, replace, sweep, tokens, undo,
+    Exit, GlobalOptions, bugs, changes, doctor, export, heal, import, mcp_call, proposals, redirects, replace, sweep,
+    tokens, undo,
 };
 
 #[derive(clap::Subcommand, Deserialize, Serialize)]
@@ -115,9 +116,13 @@ pub(super) enum LedgerCommand {
     /// `daemon/tokens/NAME.json`, in the folder that `state` names. If you rename a config, rename that file too. If
     /// you change its `url` by more than the scheme, make new tokens. An export does not hold them.
     Tokens(tokens::Args),
-    // `CliCommand` declares this one, so that the help lists it beside `import`.
+    // `CliCommand` declares these three, so that the help lists them later.
+    #[command(skip)]
+    Doctor,
     #[command(skip)]
     Export,
+    #[command(skip)]
+    Import(import::Args),
     #[command(skip)]
     McpCall(mcp_call::Args),
 }
@@ -179,6 +184,8 @@ impl LedgerCommand {
             args.fail.baseline = args.fail.baseline.take().map(absolute).transpose()?;
             args.fail.summary = args.fail.summary.take().map(absolute).transpose()?;
         }
+        let _copy =
+            if let Self::Import(args) = &mut self { Some(args.copy_for_daemon(&options.config()?)?) } else { None };
         let request = LedgerRequest { command: self, options: sent };
         let (result, output) = command_socket::send(daemon, &request, options.on_interrupt()?).await?;
         if result.is_ok() || !output.is_empty() {
@@ -204,7 +211,9 @@ impl LedgerCommand {
             Self::Undo(args) => undo::run(args, context).await,
             Self::Proposals(args) => proposals::run(args, context).await,
             Self::Tokens(args) => tokens::run(args, context.options),
+            Self::Doctor => Box::pin(doctor::run(context)).await,
             Self::Export => export::run(context),
+            Self::Import(args) => import::run(args, context).await,
             Self::McpCall(args) => Box::pin(mcp_call::run(args, context)).await,
         }
     }
@@ -214,7 +223,10 @@ impl CommandRequest for LedgerRequest {
     type Exit = Exit;
 
     fn fills_pool(&self) -> bool {
-        matches!(&self.command, LedgerCommand::Bugs(args) if args.fills_pool())
+        match &self.command {
+            LedgerCommand::Bugs(args) => args.fills_pool(),
+            command => matches!(command, LedgerCommand::Import(_)),
+        }
     }
 
     async fn run(mut self, site: &WatchedSite, stop: CancellationToken) -> (Result<Exit>, Vec<u8>) {

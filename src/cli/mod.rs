@@ -275,10 +275,10 @@ async fn run(mut command: CliCommand, mut options: GlobalOptions) -> Result<Exit
         CliCommand::Mcp(args) => mcp::run(args, options).await,
         CliCommand::Rules(args) => rules::run(args, &options),
         CliCommand::Worker(args) => worker::run(args, &options).await,
-        CliCommand::Doctor => doctor::run(&options).await,
+        CliCommand::Doctor => LedgerCommand::Doctor.run_or_send(options).await,
         CliCommand::WordpressPlugin(args) => wordpress_plugin::run(args, &options),
         CliCommand::Export => LedgerCommand::Export.run_or_send(options).await,
-        CliCommand::Import(args) => import::run(args, &options),
+        CliCommand::Import(args) => LedgerCommand::Import(args).run_or_send(options).await,
         CliCommand::Completions(args) => completions::run(args, &options),
     }
 }

@@ -15,7 +15,7 @@ use sitemend_report::redirects::{self, RedirectServer};
 use sitemend_report::{ReportFormat, formats};
 use sitemend_rules::findings::SCHEMA_VERSION;
 
-use super::heal::print_run;
+use super::heal::RunPrinter;
 use super::ledger_context::LedgerContext;
 use super::{Exit, GlobalOptions};
 
@@ -63,9 +63,10 @@ pub(super) fn ensure_output_is_ours(options: &GlobalOptions) -> Result<()> {
 pub(super) async fn write_for_generator(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
     let (options, site) = (context.options, context.site(context.options.config()?).await?);
     let (ledger, stop) = (context.ledger(&site.config)?, context.on_interrupt()?);
+    let printer = RunPrinter { ledger: &ledger, config: &site.config, options };
     let (outcome, left_out) = match generator_redirects::write(&site, &ledger, args.dry_run, stop.clone()).await {
         Ok(written) => written,
-        Err(error) => return print_run(Err(error), options),
+        Err(error) => return printer.print(Err(error)),
     };
     let mut notices: Vec<String> = left_out.iter().map(redirects::describe_left_out).collect();
     let report = match outcome {
@@ -83,7 +84,7 @@ pub(super) async fn write_for_generator(args: Args, context: &LedgerContext<'_>)
         }
     };
     notices.extend(report.notices.clone());
-    Ok(print_run(Ok(HealReport { notices, ..report }), options)?.unless_interrupted(&stop))
+    Ok(printer.print(Ok(HealReport { notices, ..report }))?.unless_interrupted(&stop))
 }
 
 fn write_with_notices(text: &str, notices: &[String], out: &mut dyn Write) -> io::Result<()> {

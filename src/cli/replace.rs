@@ -7,7 +7,7 @@ use sitemend_heal::configured_moves::parse_target;
 use sitemend_heal::replace::{AddressChange, replace};
 
 use super::Exit;
-use super::heal::print_run;
+use super::heal::RunPrinter;
 use super::ledger_context::LedgerContext;
 use super::options::CrawlFlags;
 
@@ -49,5 +49,7 @@ pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit>
     let (ledger, stop) = (context.ledger(&site.config)?, context.on_interrupt()?);
     let request = HealRequest { dry_run: args.dry_run, limit: args.limit, ..HealRequest::default() };
     let replaced = Box::pin(replace(&site, &ledger, &change, request, stop.clone())).await;
-    Ok(print_run(replaced, context.options)?.unless_interrupted(&stop))
+    Ok(RunPrinter { ledger: &ledger, config: &site.config, options: context.options }
+        .print(replaced)?
+        .unless_interrupted(&stop))
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use sitemend_heal::undo::{UndoTarget, undo};
 
 use super::Exit;
-use super::heal::{bug_id, print};
+use super::heal::{RunPrinter, bug_id};
 use super::ledger_context::LedgerContext;
 
 #[derive(clap::Args, Deserialize, Serialize)]
@@ -24,5 +24,8 @@ pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit>
     let config = context.options.config()?;
     let (ledger, stop) = (context.ledger(&config)?, context.on_interrupt()?);
     let target = args.run.map_or(UndoTarget::Bugs(args.ids), UndoTarget::Run);
-    Ok(print(&undo(&config, &ledger, &target, &stop).await?, context.options)?.unless_interrupted(&stop))
+    let undone = undo(&config, &ledger, &target, &stop).await;
+    Ok(RunPrinter { ledger: &ledger, config: &config, options: context.options }
+        .print(undone)?
+        .unless_interrupted(&stop))
 }

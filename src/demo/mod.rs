@@ -14,6 +14,7 @@ use sitemend_heal::{HealRequest, heal};
 use sitemend_ledger::{BugStatus, Ledger};
 use sitemend_report::bugs::{first_cause, write_notices};
 use sitemend_report::formats::human::{BOLD, DIM, GOOD};
+use sitemend_report::open_work::{OpenWorkSnapshot, headline};
 use sitemend_rules::findings::Report;
 use tokio_util::sync::CancellationToken;
 
@@ -40,13 +41,13 @@ pub(crate) async fn run(
 
     let first = sweep(&site, &ledger, stop.clone()).await?;
     let bugs = ledger.bugs(|_| true)?;
-    step(out, "1. Sweep", &format!("{}: {} filed", checked(&first), count(bugs.len(), "bug")))?;
+    step(out, "1. Sweep", &format!("{}: {}", checked(&first), open_work(&site, &ledger)?))?;
     let width = bugs.iter().map(|bug| bug.title().len()).max().unwrap_or(0);
     for bug in &bugs {
         let cause = first_cause(bug, site.config.url().as_str());
         writeln!(out, "   {DIM}#{}{DIM:#} {:width$}  {DIM}{cause}{DIM:#}", bug.id, bug.title())?;
     }
-    write_notices(&first.notices, out)?;
+    write_notices(&first.notices[..first.audit_notice_count.unwrap_or_default()], out)?;
 
     let mut healed = heal(&site, &ledger, &HealRequest::default(), stop.clone()).await?;
     for details in &mut healed.bugs {
@@ -56,9 +57,8 @@ pub(crate) async fn run(
     }
     healed.bugs.sort_by_key(|details| details.bug.status != BugStatus::Healed);
     writeln!(out)?;
-    step(out, "2. Heal", &healed.summary())?;
-    sitemend_report::heal_report::write_bugs(&healed, "   ", out)?;
-    writeln!(out, "   {}.", sitemend_heal::results::changes::summarize(&healed.changes))?;
+    step(out, "2. Heal", &sitemend_heal::results::changes::summarize(&healed.changes))?;
+    sitemend_report::heal_report::write_bugs(&healed, &Vec::from_iter(&healed.bugs), "   ", out)?;
 
     move_a_post(&folder.path().join("content")).context("cannot change the demo's site")?;
     writeln!(out)?;
@@ -68,10 +68,9 @@ pub(crate) async fn run(
         sitemend_report::changes::write_change(&change, site.config.url().as_str(), "   ", out)?;
     }
 
-    let second = sweep(&site, &ledger, stop.clone()).await?;
-    let new = count(second.bugs.unwrap_or_default().novel, "new bug");
+    sweep(&site, &ledger, stop.clone()).await?;
     writeln!(out)?;
-    step(out, "4. Sweep again", &format!("{new}, and {} still held for a person", second.findings.len()))?;
+    step(out, "4. Sweep again", &open_work(&site, &ledger)?)?;
     writeln!(out, "\nTry it on your own site, with no config:  {GOOD}sitemend audit https://example.com{GOOD:#}")?;
     Ok(())
 }
@@ -81,6 +80,10 @@ fn move_a_post(content: &std::path::Path) -> std::io::Result<()> {
     let ([old, new], front_page) = (MOVE.map(|name| content.join(name).with_extension("md")), content.join("index.md"));
     std::fs::rename(old, new)?;
     std::fs::write(&front_page, std::fs::read_to_string(&front_page)?.replace(MOVE[0], MOVE[1]))
+}
+
+fn open_work(site: &Site, ledger: &Ledger) -> Result<String> {
+    Ok(headline(&OpenWorkSnapshot::read(ledger, site.config.url().as_str())?.counts()))
 }
 
 fn step(out: &mut dyn Write, name: &str, result: &str) -> std::io::Result<()> {

@@ -18,13 +18,15 @@ pub struct DocumentText {
     /// A digest of the text. The store's own version still guards the write.
     pub version: String,
     pub syntax: Syntax,
+    /// The text without what its page does not show.
     pub text: String,
+    pub(crate) stored: StoredDocument,
 }
 
 impl DocumentText {
-    pub(crate) fn of(stored: &StoredDocument) -> Self {
+    pub(crate) fn new(stored: StoredDocument, text: String) -> Self {
         let (id, place) = (stored.id.to_string(), stored.role.place_name().map(String::from));
-        Self { id, place, version: digest(stored.text()), syntax: stored.syntax, text: stored.text().into() }
+        Self { id, place, version: digest(stored.text()), syntax: stored.syntax, text, stored }
     }
 }
 
@@ -59,7 +61,12 @@ impl AnchoredEdit {
 
     /// Returns the document's text with the replacements made.
     pub(crate) fn apply(&self, document: &DocumentText) -> Result<String> {
-        let (text, mut spans) = (&document.text, Vec::new());
+        self.apply_to(document.stored.text(), &document.text)
+    }
+
+    /// An old text must be in `shown` too, or an agent could guess at what is masked.
+    fn apply_to(&self, text: &str, shown: &str) -> Result<String> {
+        let mut spans = Vec::new();
         ensure!(self.replacements.len() <= MAX_REPLACEMENTS, "one edit makes {MAX_REPLACEMENTS} replacements at most");
         for (old, new) in &self.replacements {
             let refusal = |cause: &str, help| UserError::new(format!("`{}` {cause}", shorten(old, 200)), help);
@@ -67,7 +74,7 @@ impl AnchoredEdit {
             ensure!(old != new, refusal("is both old_text and new_text", "Give the repaired text as new_text"));
             let absent =
                 || refusal("is not in the document", "Copy old_text from read_document, character for character");
-            let start = text.find(old).with_context(absent)?;
+            let start = text.find(old).filter(|_| shown.contains(old)).with_context(absent)?;
             let is_unique = text.rfind(old) == Some(start);
             ensure!(is_unique, refusal("is in the document more than once", "Add the text around it to old_text"));
             spans.push((start..start + old.len(), new));
@@ -92,9 +99,7 @@ mod tests {
 
     fn apply(text: &str, replacements: &[(&str, &str)]) -> Result<String> {
         let replacements = replacements.iter().map(|(old, new)| (old.to_string(), new.to_string())).collect();
-        let (id, version) = ("a".into(), String::new());
-        let document = DocumentText { id, place: None, version, syntax: Syntax::Html, text: text.into() };
-        AnchoredEdit { document: None, version: String::new(), replacements }.apply(&document)
+        AnchoredEdit { document: None, version: String::new(), replacements }.apply_to(text, text)
     }
 
     #[test]

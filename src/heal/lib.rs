@@ -30,6 +30,7 @@ pub mod manual_actions;
 mod moves;
 mod places;
 pub mod prevention;
+mod public_text;
 mod recorded_moves;
 pub mod redirects;
 mod removed_links;

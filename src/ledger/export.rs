@@ -23,7 +23,7 @@ const MAX_LINE: u64 = 512 << 20;
 /// The limit on an imported id leaves room to count on.
 const MAX_ID: u64 = 1 << 48;
 const EXPORT_AGAIN: &str = "Export it again.";
-const USE_NEW_FOLDER: &str = "Import into a new `state` folder.";
+const USE_NEW_FOLDER: &str = "Stop any daemon that watches the site, and import into a new `state` folder.";
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -49,6 +49,9 @@ pub struct WriteRecord {
     /// Whether the public page has yet to show this repair with nothing broken.
     #[serde(default)]
     pub unchecked: bool,
+    /// Whether a person approved its diff.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_approved: bool,
     /// The removals whose links this repair brings back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub restores: Vec<LinkRemoval>,

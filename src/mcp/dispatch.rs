@@ -20,7 +20,7 @@ impl ToolContext<'_> {
             ToolCall::ReadDocument(call) => Box::pin(self.read_document(call)).await?,
             ToolCall::ReadPage(call) => return Box::pin(self.read_page(call)).await,
             ToolCall::CheckLink(call) => Box::pin(self.check_link(call)).await?,
-            ToolCall::LintDraft(call) => self.lint_draft(call)?,
+            ToolCall::LintDraft(call) => Box::pin(self.lint_draft(call)).await?,
             ToolCall::EditDocument(call) => Box::pin(self.edit_document(call)).await?,
             ToolCall::FixLink(call) => Box::pin(self.fix_link(call)).await?,
             ToolCall::AcceptCandidate(call) => Box::pin(self.accept_candidate(call)).await?,

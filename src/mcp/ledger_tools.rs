@@ -49,10 +49,7 @@ impl ToolContext<'_> {
 
     pub(crate) fn get_bug(&self, call: GetBug) -> Result<Value> {
         let bug = self.ledger.bug(self.required_bug(call.bug)?)?;
-        let mut shown = json!(BugJson::of(&BugDetails::read(self.ledger, bug, Some(&|_| true))?));
-        // It serves only to approve a diff.
-        shown.as_object_mut().map(|fields| fields.shift_remove("digest"));
-        Ok(shown)
+        Ok(json!(BugJson::of(&BugDetails::read(self.ledger, bug, Some(&|_| true))?)))
     }
 
     pub(crate) fn list_changes(&self, call: ListChanges) -> Result<Value> {

@@ -1,10 +1,9 @@
 //! The tools that read the site, its stored texts and a draft.
 
-use std::path::{Component, Path};
-
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::ValueEnum;
+use futures::future::OptionFuture;
 use serde_json::{Value, json};
 use sitemend_audit::{LinkVerdict, Site};
 use sitemend_base::address::without_fragment;
@@ -13,6 +12,7 @@ use sitemend_config::secret_masking;
 use sitemend_heal::agent::{self, DocumentText};
 use sitemend_heal::lint::{self, DraftLanguage, DraftSelection, GivenDraft, LintOptions};
 use sitemend_page::Page;
+use sitemend_rules::findings::Occurrence;
 
 use crate::answer::{ToolAnswer, part_of};
 use crate::context::{ToolContext, ToolTarget};
@@ -87,25 +87,33 @@ impl ToolContext<'_> {
         })
     }
 
-    pub(crate) fn lint_draft(&self, call: LintDraft) -> Result<Value> {
+    pub(crate) async fn lint_draft(&self, call: LintDraft) -> Result<Value> {
         let config = &self.site.config;
-        let is_within = |file: &str| Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
-        ensure!(call.file.as_deref().is_none_or(is_within), "`file` is a path within the project, such as docs/a.md");
+        let stdin_name =
+            OptionFuture::from(call.file.as_ref().map(|file| agent::source_path(self.site, file))).await.transpose()?;
         let language = call.syntax.map(|syntax| DraftLanguage::from_str(&syntax, true)).transpose();
         let drafts = DraftSelection {
             paths: vec!["-".into()],
             stdin: Some(GivenDraft::Text(call.content)),
             url: call.url.map(|url| self.address(&url, "`url`")).transpose()?,
             language: language.map_err(|_| anyhow!("`syntax` is html or markdown"))?,
-            stdin_name: call.file.map(|file| config.path(file)),
+            stdin_name,
         };
         let report = lint::run_on_given(config, &drafts, &LintOptions::default())?.report;
-        Ok(json!({ "findings": report.findings, "notices": report.notices }))
+        let mut findings = Vec::new();
+        for finding in &report.findings {
+            for Occurrence { line, column, excerpt, target, message, fix, .. } in finding.occurrences.iter() {
+                // What lint suggests for a link may come from a draft, or from a file that is not the site's.
+                let fix = fix.as_ref().filter(|_| target.is_none());
+                findings.push(json!({ "rule": finding.rule, "line": line, "column": column, "excerpt": excerpt, "message": message, "fix": fix }));
+            }
+        }
+        Ok(json!({ "findings": findings }))
     }
 }
 
 fn document_json(site: &Site, document: &DocumentText, offset: Option<usize>) -> Value {
-    let DocumentText { id, place, version, syntax, text } = document;
+    let DocumentText { id, place, version, syntax, text, .. } = document;
     let (text, next_offset) = part_of(&without_secrets(site, text), offset);
     json!({ "document": id, "place": place, "version": version, "syntax": syntax, "text": text, "next_offset": next_offset })
 }

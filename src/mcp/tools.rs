@@ -145,7 +145,8 @@ pub struct GetBug {
 }
 
 /// Read the stored source behind a bug or a page, with the `version` that edit_document needs. For a bug, that is the
-/// page's own document and any menu, title or field that holds the defect. Only published text is given.
+/// page's own document and any menu, title or field that holds the defect. What the page does not show is
+/// masked as `[not public]`.
 #[derive(Debug, Deserialize, JsonSchema, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct ReadDocument {
@@ -208,7 +209,7 @@ pub struct LintDraft {
     pub(crate) content: String,
     /// The address or path that it will have.
     pub(crate) url: Option<String>,
-    /// The source file that it stands for, from the config's folder. Links to other source files need it.
+    /// The source file that it stands for, named as read_document names it. Links to other source files need it.
     pub(crate) file: Option<String>,
     /// `html` or `markdown`. Default: by `file`, or else by the content.
     pub(crate) syntax: Option<String>,
@@ -227,7 +228,7 @@ pub struct ListChanges {
 }
 
 /// Repair a bug by replacing an exact piece of one of its documents. Call read_document first. The edit is refused unless
-/// it removes a defect and breaks nothing else. The site may keep it for a person's approval.
+/// it removes a defect and changes nothing else. It cannot remove a link. The site may keep it for a person's approval.
 #[derive(Debug, Deserialize, JsonSchema, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct EditDocument {
@@ -303,7 +304,7 @@ pub struct IgnoreBug {
 #[serde(deny_unknown_fields)]
 pub struct SweepSite {}
 
-/// Take one change back. Later edits of the document are kept, and the repair is not made again until a person asks.
+/// Take back one change that no person has ordered or approved. Later edits of the document are kept, and the repair is not made again until a person asks.
 #[derive(Debug, Deserialize, JsonSchema, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct UndoChange {

@@ -6,9 +6,8 @@ use sitemend_base::wording::shorten;
 use sitemend_heal::agent::{AddressChoice, AgentRun, AnchoredEdit};
 use sitemend_heal::results::{BugDetails, HealReport};
 use sitemend_ledger::{BugFilter, BugStatus};
-use sitemend_report::bug_causes::things_to_fix;
-use sitemend_report::bugs::BugListing;
 use sitemend_report::changes;
+use sitemend_report::open_work::OpenWorkSnapshot;
 
 use crate::context::{ToolContext, ToolTarget};
 use crate::tools::{AcceptCandidate, EditDocument, FixLink, IgnoreBug, UndoChange};
@@ -52,9 +51,9 @@ impl ToolContext<'_> {
 
     pub(crate) async fn sweep(&self) -> Result<Value> {
         let ToolTarget::Store { sweep, .. } = &self.target else { bail!("a fixer cannot sweep") };
-        let (report, filter) = (sweep().await?, self.filter(None, None)?);
-        let open = things_to_fix(&BugListing::new(&self.ledger.list(&filter)?, &filter).causes());
-        Ok(json!({ "things_to_fix": open.total, "summary": report.summary, "notices": report.notices }))
+        let report = sweep().await?;
+        let open = OpenWorkSnapshot::read(self.ledger, self.site.config.url().as_str())?.counts();
+        Ok(json!({ "things_to_fix": open.things, "summary": report.summary, "notices": report.notices }))
     }
 
     fn run(&self) -> Result<AgentRun<'_>> {

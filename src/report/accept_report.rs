@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use sitemend_heal::candidates::{AcceptReport, SkipReason, SkippedLink};
+use sitemend_rules::findings::OpenWork;
 use utoipa::ToSchema;
 
 use crate::bugs::write_notices;
@@ -35,9 +36,9 @@ impl AcceptReportJson {
     }
 }
 
-pub fn write(report: &AcceptReport, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: &AcceptReport, site: &str, open: Option<OpenWork>, out: &mut dyn Write) -> io::Result<()> {
     if report.has_run {
-        return heal_report::write(&report.healed, out);
+        return heal_report::write(&report.healed, site, open, out);
     }
     write_notices(&report.healed.notices, out)?;
     writeln!(out, "{BOLD}No candidate was accepted.{BOLD:#} Nothing was written.")

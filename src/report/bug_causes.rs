@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
+use sitemend_base::fingerprint::fingerprint_of_parts;
 use sitemend_ledger::{BugHeader, BugStatus, OccurrenceSummary};
 use sitemend_rules::findings::Severity;
 use utoipa::ToSchema;
@@ -71,10 +72,28 @@ pub struct ThingsToFix {
 
 /// Counts the open causes. One whose bugs have several statuses counts once.
 pub fn things_to_fix(causes: &[CauseCount]) -> ThingsToFix {
-    let mut needs_decision = FxHashMap::<(&str, &str), bool>::default();
-    for one in causes.iter().filter(|one| one.status.is_open()) {
-        *needs_decision.entry((&one.rule, &one.cause)).or_default() |=
-            matches!(one.status, BugStatus::Blocked | BugStatus::Review);
+    let mut open = OpenCauses::default();
+    causes.iter().for_each(|one| open.add(one.status, &one.rule, &one.cause));
+    open.counts()
+}
+
+/// Whether each open cause needs a decision, by its fingerprint.
+#[derive(Default)]
+pub(crate) struct OpenCauses(FxHashMap<u64, bool>);
+
+impl OpenCauses {
+    pub(crate) fn add(&mut self, status: BugStatus, rule: &str, cause: &str) {
+        if status.is_open() {
+            *self.0.entry(fingerprint_of_parts([rule, "\n", cause])).or_default() |=
+                matches!(status, BugStatus::Blocked | BugStatus::Review);
+        }
     }
-    ThingsToFix { total: needs_decision.len(), need_decision: needs_decision.values().filter(|needs| **needs).count() }
+
+    pub(crate) fn counts(&self) -> ThingsToFix {
+        ThingsToFix { total: self.0.len(), need_decision: self.0.values().filter(|needs| **needs).count() }
+    }
+
+    pub(crate) fn count_missing_from(&self, other: &Self) -> usize {
+        self.0.keys().filter(|cause| !other.0.contains_key(cause)).count()
+    }
 }

@@ -7,18 +7,18 @@ use std::rc::Rc;
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use sitemend_base::wording::{count, printable, printable_lines, short_address, shorten};
 use sitemend_heal::candidates::{CandidateOffer, OfferPreview};
 use sitemend_heal::results::BugDetails;
+use sitemend_heal::results::reasons::ReasonsByCause;
 use sitemend_ledger::{Bug, BugFilter, BugStatus, CommonPartMemo, ListedBug, OccurrenceSummary};
-use sitemend_rules::findings::SourcePosition;
+use sitemend_rules::findings::{OpenWork, SourcePosition};
 
-use crate::bug_causes::CauseCount;
+use crate::bug_causes::{CauseCount, ThingsToFix};
 use crate::bug_json::OccurrenceFate;
 use crate::formats::human::{BOLD, DIM, GOOD};
-use crate::site_wide::{self, ReasonWriter};
-use crate::{bug_causes, candidates, diff};
+use crate::{bug_causes, candidates, diff, open_work, site_wide};
 
 /// So many bugs of one cause are listed, unless there is a filter.
 const BUGS_SHOWN: usize = 10;
@@ -85,53 +85,83 @@ impl<'b> BugListing<'b> {
         bug_causes::count(all.filter(|(bug, status, one)| self.filter.matches_occurrence(*bug, *status, one)))
     }
 
-    /// Lists the bugs by cause, starting with what needs a person. `in_full` leaves out no bug and no reason.
+    /// Lists each thing once, starting with what needs a person. `in_full` leaves out no page.
     pub fn write(&self, in_full: bool, out: &mut dyn Write) -> io::Result<()> {
+        let things = self.things();
+        self.write_things(&things, in_full, out)?;
+        let pages =
+            FxHashSet::from_iter(self.bugs.iter().filter(|bug| bug.common.status.is_open()).map(|bug| &bug.page));
+        let ThingsToFix { total, need_decision } = bug_causes::things_to_fix(&things);
+        let counts = OpenWork { things: total, need_decision, pages: pages.len(), arrived_and_gone: None };
+        let mut closed = BTreeMap::<BugStatus, usize>::new();
+        for thing in things.iter().filter(|thing| !thing.status.is_open()) {
+            *closed.entry(thing.status).or_default() += 1;
+        }
+        let closed = Vec::from_iter(closed.iter().map(|(status, things)| format!("{things} {status}"))).join(", ");
+        match (total, closed.is_empty()) {
+            (0, true) if self.filter.has_criteria() => writeln!(
+                out,
+                "{BOLD}Nothing matches.{BOLD:#}{}",
+                if self.filter.closed { "" } else { " Add --all to search what is ignored or done too." }
+            ),
+            (0, false) if self.filter.has_criteria() => writeln!(out, "{BOLD}Listed: {closed}.{BOLD:#}"),
+            (_, true) => writeln!(out, "{BOLD}{}.{BOLD:#}", open_work::headline(&counts)),
+            (_, false) => writeln!(out, "{BOLD}{}.{BOLD:#} Also listed: {closed}.", open_work::headline(&counts)),
+        }
+    }
+
+    /// Gives the causes as people count them: one that is open has the most urgent status of its bugs, and them all.
+    pub(crate) fn things(&self) -> Vec<CauseCount> {
+        let (mut things, mut positions) = (Vec::<CauseCount>::new(), FxHashMap::default());
+        for mut cause in self.causes() {
+            let closed = Some(cause.status as u8).filter(|_| !cause.status.is_open());
+            let position = *positions.entry((closed, cause.rule.clone(), cause.cause.clone())).or_insert(things.len());
+            match things.get_mut(position) {
+                Some(thing) => thing.ids.append(&mut cause.ids),
+                None => things.push(cause),
+            }
+        }
+        things
+    }
+
+    pub(crate) fn write_things(&self, things: &[CauseCount], in_full: bool, out: &mut dyn Write) -> io::Result<()> {
         let by_id: FxHashMap<u64, &ListedBug> = self.bugs.iter().map(|bug| (bug.id, bug)).collect();
         let mut offers = BTreeMap::<(String, String), Vec<CandidateOffer>>::new();
         for offer in CandidateOffer::group(self.bugs, self.filter) {
             offers.entry((offer.rule.to_string(), offer.cause.clone())).or_default().push(offer);
         }
-        let (causes, mut explained) = (self.causes(), BTreeSet::new());
-        let mut reasons = match in_full {
-            true => ReasonWriter::default(),
-            false => ReasonWriter::new(self.bugs.iter().filter_map(|bug| bug.common.reason.as_deref())),
-        };
-        for CauseCount { status, rule, cause, ids, .. } in &causes {
+        let mut pages = PageWriter { site: &self.filter.site, ..PageWriter::default() };
+        for CauseCount { status, rule, cause, ids, .. } in things {
             let style = style_of(&status.to_string());
-            let pages =
+            let extent =
                 if ids.len() > 1 { format!(" {DIM}(on {}){DIM:#}", count(ids.len(), "page")) } else { String::new() };
-            writeln!(out, "{style}{status}[{rule}]{style:#} {}{pages}", shorten(cause, CAUSE_LENGTH))?;
+            writeln!(out, "{style}{status}[{rule}]{style:#} {}{extent}", shorten(cause, CAUSE_LENGTH))?;
             let mut shown: Vec<&ListedBug> = ids.iter().map(|id| by_id[id]).collect();
             if !in_full && site_wide::is_site_wide(ids.len()) {
-                // The bug that has the diff comes first. A short reason says the least about other causes.
-                shown.sort_by_key(|bug| (bug.common.proposal.is_none(), bug.common.reason.as_ref().map(String::len)));
+                // The bug that has the diff comes first.
+                shown.sort_by_key(|bug| bug.common.proposal.is_none());
                 shown.truncate(site_wide::EXAMPLES);
             } else if !in_full && !self.filter.has_criteria() {
                 shown.truncate(BUGS_SHOWN);
             }
-            write_pages(&shown, (*status, cause.as_str()), &self.filter.site, &mut explained, &mut reasons, out)?;
+            let reasons = pages.write(&shown, *status, cause, out)?;
             if shown.len() < ids.len() {
-                site_wide::write_rest(ids.len() - shown.len(), "--full", "  ", out)?;
+                site_wide::write_rest(ids.len() - shown.len(), "sitemend bugs --full", "  ", out)?;
             }
-            // A cause is listed under each of its statuses, and its offers only under the first that needs them.
-            if *status != BugStatus::Review
-                && let Some(offers) = offers.remove(&(rule.clone(), cause.clone()))
-            {
-                candidates::write_offers(&offers, &self.filter.site, out)?;
+            for reason in &reasons {
+                // Some reasons start by saying the cause again.
+                let (first, advice) = reason.split_once(".\n").unwrap_or((reason, ""));
+                write_lines(if cause.ends_with(first) { advice } else { reason }, "  ", out)?;
             }
+            let mut offers =
+                offers.remove(&(rule.clone(), cause.clone())).filter(|_| status.is_open()).unwrap_or_default();
+            if reasons.iter().any(|reason| reason.contains("--unlink")) {
+                offers.retain(|offer| !offer.suggestions.candidates.is_empty());
+            }
+            candidates::write_offers(&offers, &self.filter.site, out)?;
             writeln!(out)?;
         }
-        if by_id.is_empty() {
-            return writeln!(out, "{BOLD}No bugs to list.{BOLD:#}");
-        }
-        let mut statuses = BTreeMap::<BugStatus, usize>::new();
-        for bug in self.bugs {
-            *statuses.entry(bug.common.status).or_default() += 1;
-        }
-        let statuses: Vec<String> = statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
-        let (causes, bugs) = (count(causes.len(), "cause"), count(by_id.len(), "bug"));
-        writeln!(out, "{BOLD}{causes} in {bugs}:{BOLD:#} {}.", statuses.join(", "))
+        Ok(())
     }
 }
 
@@ -141,48 +171,65 @@ fn source_of<'b>(bug: &'b Bug, cause: &str, site: &str) -> Option<&'b SourcePosi
     written.find(|tracked| OccurrenceSummary::of(&bug.rule, tracked, site).cause == cause)?.source.as_deref()
 }
 
-/// Lists the bugs of one cause. A bug's diff and reason cover all its causes, so they are given once, and the bug is
-/// then in `explained`.
-fn write_pages<'b>(
-    bugs: &[&'b ListedBug],
-    (status, cause): (BugStatus, &str),
-    site: &str,
-    explained: &mut BTreeSet<u64>,
-    reasons: &mut ReasonWriter<'b>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    for alike in bugs.chunk_by(|one, other| one.common.reason == other.common.reason) {
-        let mut needs_reason = false;
-        for ListedBug { id, page, common: bug } in alike {
+/// Lists the pages of one thing after another.
+#[derive(Default)]
+struct PageWriter<'b> {
+    site: &'b str,
+    reasons: FxHashMap<u64, ReasonsByCause<'b>>,
+    /// A bug has one diff for all its causes, which is given once.
+    shown_diffs: BTreeSet<u64>,
+}
+
+impl<'b> PageWriter<'b> {
+    /// Writes a line for each page, and returns what holds the cause up on any of them.
+    fn write(
+        &mut self,
+        bugs: &[&'b ListedBug],
+        status: BugStatus,
+        cause: &str,
+        out: &mut dyn Write,
+    ) -> io::Result<Vec<&'b str>> {
+        let (mut all_reasons, mut known) = (Vec::new(), FxHashSet::default());
+        for ListedBug { id, page, common: bug } in bugs {
             write!(out, "  {BOLD}#{id}{BOLD:#} {}", printable(page))?;
-            if let Some(source) = source_of(bug, cause, site) {
+            let source = source_of(bug, cause, self.site);
+            if let Some(source) = source {
                 write!(out, "  {}", printable(&source.to_string()))?;
             }
-            if bug.status != status {
+            if !status.is_open() && bug.status != status {
                 writeln!(out, " {DIM}(the rest of this bug is {}){DIM:#}", bug.status)?;
-            } else if (bug.reason.is_some() || bug.proposal.is_some()) && !explained.insert(*id) {
-                writeln!(out, " {DIM}(see above){DIM:#}")?;
-            } else {
-                writeln!(out)?;
-                write_edit_at(bug, "     ", out)?;
-                bug.proposal.iter().try_for_each(|proposal| diff::show(&proposal.diff, "     ", out))?;
-                needs_reason = true;
+                continue;
             }
+            if bug.proposal.is_some() && !self.shown_diffs.insert(*id) {
+                writeln!(out, " {DIM}(see its diff above){DIM:#}")?;
+                continue;
+            }
+            writeln!(out)?;
+            let reasons = self.reasons.entry(*id).or_insert_with(|| ReasonsByCause::of(bug, self.site)).about(cause);
+            // The bug's editor may be that of a menu, which is then named with its own cause.
+            let is_in_reason = bug.edit_at.as_ref().zip(bug.reason.as_ref()).is_some_and(|(at, why)| why.contains(at));
+            if bug.status == status
+                && (bug.until.is_some()
+                    || source.is_none() && !is_in_reason && !reasons.concat().contains("Edit it at"))
+            {
+                write_edit_at(bug, "     ", out)?;
+            }
+            bug.proposal.iter().try_for_each(|proposal| diff::show(&proposal.diff, "     ", out))?;
+            all_reasons.extend(reasons.iter().filter(|reason| known.insert(**reason)));
         }
-        if let Some(reason) = alike[0].common.reason.as_ref().filter(|_| needs_reason) {
-            reasons.write(reason, "     ", out)?;
-        }
+        Ok(all_reasons)
     }
-    Ok(())
 }
 
 /// Shows one bug with its whole history.
 pub fn write_details(details: &BugDetails, site: &str, out: &mut dyn Write) -> io::Result<()> {
     let (bug, style) = (&details.bug, style_of(&details.verdict()));
     writeln!(out, "{BOLD}#{} {}{BOLD:#}", bug.id, printable(&bug.title()))?;
-    let lane = bug.lane.map(|lane| format!(", in the {lane} lane")).unwrap_or_default();
-    let recurrences = count(bug.recurrences as usize, "recurrence");
-    writeln!(out, "{style}{}{style:#}{lane}. Filed {}, with {recurrences}.", bug.status, local_time(bug.filed))?;
+    let seen = match bug.recurrences {
+        0 => String::new(),
+        times => format!(", and seen again in {}", count(times as usize, "sweep")),
+    };
+    writeln!(out, "{style}{}{style:#}. First found {}{seen}.", bug.status, local_time(bug.filed))?;
     bug.reason.iter().try_for_each(|reason| write_lines(reason, "  ", out))?;
     write_edit_at(bug, "  ", out)?;
     writeln!(out, "\n{BOLD}Occurrences{BOLD:#}")?;

@@ -49,9 +49,8 @@ enum DiffPart {
     Skipped(usize),
 }
 
-/// Shows the changed lines of a unified diff, and says so if any is shortened.
+/// Shows the changed lines of a unified diff, with `…` for unchanged text that is left out.
 pub fn show(diff: &str, indent: &str, out: &mut dyn Write) -> io::Result<()> {
-    let mut is_shortened = false;
     for DiffLine { kind, parts } in lay_out(diff, TERMINAL_CONTEXT) {
         let (sign, style) = match kind {
             DiffLineKind::Hunk | DiffLineKind::Unchanged => continue,
@@ -64,18 +63,26 @@ pub fn show(diff: &str, indent: &str, out: &mut dyn Write) -> io::Result<()> {
             match part {
                 DiffPart::Same(text) => write!(out, "{}", printable(&text))?,
                 DiffPart::Changed(text) => write!(out, "{0}{1}{0:#}", style.bold(), printable(&text))?,
-                DiffPart::Skipped(_) => {
-                    is_shortened = true;
-                    write!(out, "{DIM}…{DIM:#}")?;
-                }
+                DiffPart::Skipped(_) => write!(out, "{DIM}…{DIM:#}")?,
             }
         }
         writeln!(out)?;
     }
-    if is_shortened {
-        writeln!(out, "{indent}{DIM}(unchanged text is left out at each …){DIM:#}")?;
-    }
     Ok(())
+}
+
+/// Returns only what a diff takes out and puts in, as `-old` and `+new`, for a reader who may not see the rest.
+pub fn changed_pieces(diff: &str) -> Vec<String> {
+    let mut pieces = Vec::new();
+    for DiffLine { kind, parts } in lay_out(diff, 0) {
+        let sign = if kind == DiffLineKind::Removed { '-' } else { '+' };
+        for part in parts {
+            if let DiffPart::Changed(text) = part {
+                pieces.push(format!("{sign}{text}"));
+            }
+        }
+    }
+    pieces
 }
 
 /// A unified diff for the dashboard.
@@ -203,7 +210,6 @@ mod tests {
         insta::assert_snapshot!(shown(&line("old"), &line("new")), @r"
         - … long long long long long long  old long long long long long long l…
         + … long long long long long long  new long long long long long long l…
-        (unchanged text is left out at each …)
         ");
     }
 

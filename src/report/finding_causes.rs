@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sitemend_base::wording::count;
 use sitemend_ledger::cause_target;
 use sitemend_rules::Slug;
 use sitemend_rules::findings::{Finding, Occurrence, Report, Severity};
+
+use crate::open_work;
 
 pub struct Cause<'r> {
     pub rule: &'r Slug,
@@ -69,10 +70,14 @@ pub(crate) fn group(findings: &[Finding]) -> Vec<Cause<'_>> {
 
 /// Gives the outcome in a few words.
 pub(crate) fn verdict(report: &Report, causes: &[Cause]) -> String {
-    let new = if report.summary.known.is_some() { "new " } else { "" };
-    match report.findings.len() {
-        0 if report.summary.complete => format!("No {new}findings"),
-        0 => format!("No {new}findings so far"),
-        findings => format!("{}, {} to fix", count(findings, &format!("{new}finding")), count(causes.len(), "thing")),
+    let is_compared = report.summary.known.is_some();
+    if let Some(open) = report.open_work.filter(|open| open.things > 0 && !is_compared) {
+        return open_work::headline(&open);
+    }
+    let (new, unit) = (if is_compared { "new " } else { "" }, if report.site.is_empty() { "file" } else { "page" });
+    match report.findings.chunk_by(|one, other| one.page == other.page).count() {
+        0 if report.summary.complete => format!("Nothing {new}to fix"),
+        0 => format!("Nothing {new}to fix so far"),
+        pages => open_work::phrase(causes.len(), &format!("{new}thing"), pages, unit),
     }
 }

@@ -2,20 +2,26 @@
 
 use std::io::{self, Write};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use serde_json::Value;
-use sitemend_base::wording::printable;
+use sitemend_base::wording::{count, printable};
+use sitemend_config::heal::Lane;
 use sitemend_heal::results::changes::{ChangeState, summarize};
 use sitemend_heal::results::{BugDetails, HealReport};
-use sitemend_ledger::{Bug, BugStatus};
+use sitemend_ledger::edit_summary::EditKind;
+use sitemend_ledger::{Bug, BugFilter, BugStatus, ListedBug};
+use sitemend_rules::findings::OpenWork;
 use utoipa::ToSchema;
 
 use crate::bug_json::BugListJson;
-use crate::bugs::{style_of, write_edit_at, write_lines, write_notices};
+use crate::bugs::{BugListing, style_of, write_edit_at, write_lines, write_notices};
 use crate::formats::human::{BOLD, DIM};
-use crate::site_wide::{self, EXAMPLES, ReasonWriter};
-use crate::{changes, diff};
+use crate::site_wide::{self, EXAMPLES};
+use crate::{changes, diff, open_work};
+
+/// So many things that a run has not repaired are all explained.
+const MAX_EXPLAINED: usize = 5;
 
 /// What a run of the healer, or an undo, did.
 #[derive(Serialize, ToSchema)]
@@ -50,8 +56,6 @@ struct BugOutcome<'r> {
     rule: &'r str,
     diffs: &'r [String],
     reason: Option<&'r str>,
-    /// Why the bug is back in the pool, if it has no reason.
-    note: Option<&'r str>,
 }
 
 impl<'r> BugOutcome<'r> {
@@ -59,8 +63,7 @@ impl<'r> BugOutcome<'r> {
         let (bug, verdict) = (bug_after_run(details), report.verdict(details));
         let reason = if report.is_undo { &details.undo_refusal } else { &bug.reason };
         let reason = reason.as_deref().filter(|_| verdict != "repaired");
-        let note = details.notes.last().filter(|_| reason.is_none() && bug.status == BugStatus::Todo);
-        Self { verdict, rule: bug.rule.as_str(), diffs: &details.diffs, reason, note: note.map(|note| &*note.text) }
+        Self { verdict, rule: bug.rule.as_str(), diffs: &details.diffs, reason }
     }
 }
 
@@ -68,16 +71,15 @@ fn bug_after_run(details: &BugDetails) -> &Bug {
     details.dry_run_result.as_deref().unwrap_or(&details.bug)
 }
 
-/// Lists the run's bugs. Where very many ended alike, a few stand for them all. Every distinct diff is shown.
-pub fn write_bugs(report: &HealReport, indent: &str, out: &mut dyn Write) -> io::Result<()> {
+/// Lists some of the run's bugs. Where very many ended alike, a few stand for them all. Every distinct diff is shown.
+pub fn write_bugs(report: &HealReport, bugs: &[&BugDetails], indent: &str, out: &mut dyn Write) -> io::Result<()> {
     let inner = format!("{indent}         ");
-    let outcomes: Vec<BugOutcome> = report.bugs.iter().map(|details| BugOutcome::of(report, details)).collect();
-    let mut reasons = ReasonWriter::new(outcomes.iter().filter_map(|outcome| outcome.reason));
+    let outcomes: Vec<BugOutcome> = bugs.iter().map(|details| BugOutcome::of(report, details)).collect();
     let mut alike = FxHashMap::<&BugOutcome, Vec<&BugDetails>>::default();
-    for (outcome, details) in outcomes.iter().zip(&report.bugs) {
+    for (outcome, details) in outcomes.iter().zip(bugs.iter().copied()) {
         alike.entry(outcome).or_default().push(details);
     }
-    for (outcome, details) in outcomes.iter().zip(&report.bugs) {
+    for (outcome, details) in outcomes.iter().zip(bugs.iter().copied()) {
         let group = &alike[outcome];
         let (shown, rest) = match site_wide::is_site_wide(group.len()) {
             false => (std::slice::from_ref(&details), 0),
@@ -96,30 +98,98 @@ pub fn write_bugs(report: &HealReport, indent: &str, out: &mut dyn Write) -> io:
         }
         outcome.diffs.iter().try_for_each(|diff| diff::show(diff, &inner, out))?;
         if let Some(reason) = outcome.reason {
-            reasons.write(reason, &inner, out)?;
+            write_lines(reason, &inner, out)?;
             write_edit_at(bug_after_run(details), &inner, out)?;
         }
-        outcome.note.iter().try_for_each(|note| write_lines(note, &inner, out))?;
     }
     Ok(())
 }
 
-pub fn write(report: &HealReport, out: &mut dyn Write) -> io::Result<()> {
-    write_bugs(report, "", out)?;
-    if !report.bugs.is_empty() {
+/// Writes the changes first, then a little of what was not repaired, and then the counts. `open` is what is left.
+pub fn write(report: &HealReport, site: &str, open: Option<OpenWork>, out: &mut dyn Write) -> io::Result<()> {
+    let changed = FxHashSet::from_iter(report.changes.iter().map(|change| change.bug.id));
+    let is_listed = |details: &&BugDetails| match bug_after_run(details).status {
+        _ if report.is_undo => true,
+        BugStatus::Healing | BugStatus::Review => !details.diffs.is_empty(),
+        status => !status.is_open() && !changed.contains(&details.bug.id),
+    };
+    let listed = Vec::from_iter(report.bugs.iter().filter(is_listed));
+    if !report.is_undo {
+        write_changes(report, site, out)?;
+    }
+    write_bugs(report, &listed, "", out)?;
+    if !(listed.is_empty() && report.changes.is_empty()) {
         writeln!(out)?;
     }
+    if !report.is_undo {
+        write_unrepaired(report, site, out)?;
+    }
     write_notices(&report.notices, out)?;
+    write_outcome(report, out)?;
+    let Some(open) = open else { return Ok(()) };
+    let hint = if open.things > 0 { " To see the list: sitemend bugs" } else { "" };
+    writeln!(out, "{BOLD}{}.{BOLD:#}{hint}", open_work::headline(&open))
+}
+
+fn write_changes(report: &HealReport, site: &str, out: &mut dyn Write) -> io::Result<()> {
+    for change in &report.changes {
+        changes::write_change(change, site, "", out)?;
+        // A fixer or an agent may have changed more than the edits' words tell.
+        if change.bug.lane == Some(Lane::Command) || change.edits.iter().any(|edit| edit.kind == EditKind::FileEdited) {
+            diff::show(&change.diff, "  ", out)?;
+        }
+    }
+    Ok(())
+}
+
+/// Says why things were not repaired. Of many it gives a few, and every one whose repair was rolled back.
+fn write_unrepaired(report: &HealReport, site: &str, out: &mut dyn Write) -> io::Result<()> {
+    let mut bugs = Vec::<ListedBug>::new();
+    for details in &report.bugs {
+        let mut bug = bug_after_run(details).clone();
+        if bug.status == BugStatus::Todo {
+            bug.reason = details.notes.last().map(|note| note.text.trim_start_matches("todo: ").into());
+        }
+        if matches!(bug.status, BugStatus::Blocked | BugStatus::Waiting | BugStatus::Todo) {
+            bugs.push(bug.into());
+        }
+    }
+    let filter = BugFilter { site: site.into(), ..BugFilter::default() };
+    let listing = BugListing::new(&bugs, &filter);
+    let mut things = listing.things();
+    let all = things.len();
+    if all > MAX_EXPLAINED {
+        let failed = report.changes.iter().filter(|change| change.state != ChangeState::Written);
+        let failed = FxHashSet::from_iter(failed.map(|change| change.bug.id));
+        let mut others = 0..EXAMPLES;
+        things.retain(|thing| thing.ids.iter().any(|id| failed.contains(id)) || others.next().is_some());
+    }
+    if all > 0 {
+        let which = if things.len() < all { format!(" (the first {} of {all})", things.len()) } else { String::new() };
+        writeln!(out, "{BOLD}Not repaired{which}:{BOLD:#}")?;
+    }
+    listing.write_things(&things, false, out)
+}
+
+fn write_outcome(report: &HealReport, out: &mut dyn Write) -> io::Result<()> {
     let Some(run) = report.run else {
-        return writeln!(out, "{BOLD}Dry run: {}.{BOLD:#} Nothing was written.", report.summary());
+        let planned =
+            if report.planned_writes == 0 { "no change".into() } else { count(report.planned_writes, "change") };
+        return writeln!(out, "{BOLD}Dry run: {planned} would be made.{BOLD:#} Nothing was written.");
     };
-    writeln!(out, "{BOLD}Run {run}: {}.{BOLD:#}", report.summary())?;
     if report.is_undo {
-        return Ok(());
+        return writeln!(out, "{BOLD}Run {run}: {}.{BOLD:#}", report.summary());
     }
     write!(out, "{BOLD}{}.{BOLD:#}", summarize(&report.changes))?;
     if report.changes.iter().any(|change| change.state == ChangeState::Written) {
         write!(out, " To take the run back: sitemend undo --run {run}")?;
     }
-    writeln!(out)
+    writeln!(out)?;
+    if report.bugs.iter().any(|details| details.bug.status == BugStatus::Review) {
+        writeln!(
+            out,
+            "To approve every diff that waits: sitemend bugs approve --all. The next `sitemend heal` writes them."
+        )?;
+    }
+    Ok(())
 }

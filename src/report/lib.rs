@@ -14,6 +14,7 @@ pub mod diff;
 mod finding_causes;
 pub mod formats;
 pub mod heal_report;
+pub mod open_work;
 pub mod proposals;
 pub mod redirects;
 pub mod rules;

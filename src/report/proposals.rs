@@ -50,12 +50,12 @@ impl ProposalListJson {
 }
 
 pub fn write_list(proposals: &[GuardProposal], out: &mut dyn Write) -> io::Result<()> {
-    for GuardProposal { id, rule, kind, guard, closed, notes, .. } in proposals {
+    for GuardProposal { id, rule, guard, closed, notes, .. } in proposals {
         let closed = if closed.is_some() { " (closed)" } else { "" };
-        writeln!(out, "{BOLD}{id} {kind}[{rule}]{BOLD:#}{closed}\n  {guard}")?;
+        writeln!(out, "{BOLD}{id} {rule}{BOLD:#}{closed}\n  {guard}")?;
         if let Some(note) = notes.last() {
             writeln!(out, "  {DIM}{}{DIM:#}\n", printable(&note.text))?;
         }
     }
-    if proposals.is_empty() { writeln!(out, "No proposals to list.") } else { Ok(()) }
+    if proposals.is_empty() { writeln!(out, "There is no advice to list.") } else { Ok(()) }
 }

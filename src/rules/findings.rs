@@ -134,6 +134,16 @@ pub struct FiledBugCounts {
     pub resolved: usize,
 }
 
+/// The things to fix that a ledger holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct OpenWork {
+    pub things: usize,
+    pub need_decision: usize,
+    pub pages: usize,
+    /// How many the last sweep has added, and how many it no longer found. None after a first sweep.
+    pub arrived_and_gone: Option<(usize, usize)>,
+}
+
 /// An open proposal for a guard.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GuardProposalSummary {
@@ -185,6 +195,9 @@ pub struct Report {
     pub bugs: Option<FiledBugCounts>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proposals: Option<Vec<GuardProposalSummary>>,
+    /// After a sweep, people are given the ledger's count, which every other command gives too.
+    #[serde(skip)]
+    pub open_work: Option<OpenWork>,
 }
 
 impl Report {

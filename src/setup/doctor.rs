@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::bail;
 use async_trait::async_trait;
+use futures::future::OptionFuture;
 use reqwest::StatusCode;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde::Serialize;
@@ -17,6 +18,7 @@ use sitemend_config::render::RenderMode;
 use sitemend_config::{Config, Mode, rule_files};
 use sitemend_heal::sweep::StoredHistory;
 use sitemend_ledger::Ledger;
+use sitemend_report::open_work::{OpenWorkSnapshot, headline};
 use sitemend_stores as cms;
 
 #[derive(Serialize)]
@@ -38,13 +40,23 @@ pub(crate) enum DoctorStatus {
 
 type DoctorResult = anyhow::Result<(DoctorStatus, String)>;
 
-pub(crate) async fn run_checks(config: &Config) -> Vec<DoctorCheck> {
-    // Held while the store is tried, so that no run starts meanwhile.
-    let ledger = Ledger::open(config);
-    let (site, chrome, store) = tokio::join!(site(config), chrome(config), store(config, ledger.is_ok()));
+/// Inside a daemon, the checks are of its own environment, which is the one that its runs have.
+pub(crate) async fn run_checks(
+    config: &Config,
+    ledger: anyhow::Result<Arc<Ledger>>,
+    is_in_daemon: bool,
+) -> Vec<DoctorCheck> {
+    let try_store = async {
+        // No run may write while the store's guard is tried.
+        let turn = OptionFuture::from(ledger.as_ref().ok().map(|ledger| ledger.turn())).await;
+        store(config, turn.is_some()).await
+    };
+    let (site, chrome, store) = tokio::join!(site(config), chrome(config), try_store);
     let ledger = ledger.and_then(|ledger| {
-        let bugs = count(ledger.every_listed_bug().try_fold(0, |bugs, bug| bug.map(|_| bugs + 1))?, "bug");
-        Ok((DoctorStatus::Ok, format!("{bugs} in {}", config.state_folder().display())))
+        let open = OpenWorkSnapshot::read(&ledger, config.url().as_str())?.counts();
+        let holds = if ledger.has_inventory() { headline(&open).to_lowercase() } else { "not swept yet".into() };
+        let holder = if is_in_daemon { "; a running daemon holds it, and has made these checks" } else { "" };
+        Ok((DoctorStatus::Ok, format!("{}: {holds}{holder}", config.state_folder().display())))
     });
     let check = |(name, found): (&'static str, DoctorResult)| {
         let (status, detail) = found.unwrap_or_else(|error| (DoctorStatus::Failed, format!("{error:#}")));

@@ -190,7 +190,9 @@ impl StoredDocument {
 
     /// Whether the store says that only signed-in readers get all of it.
     pub fn is_for_members(&self) -> bool {
+        let marks = [r#""nonMember":false"#, r#""showOnWeb":false"#, r#""type":"email"#];
         self.untouchable.get("visibility").is_some_and(|visibility| visibility != "public")
+            || self.syntax == Syntax::Lexical && marks.iter().any(|mark| self.text().contains(mark))
     }
 
     /// Returns the stored source of a single document. A set of files has no text of its own.

@@ -16,5 +16,5 @@ fn the_demo_needs_no_chrome_and_no_proxy() {
     project.env =
         vec![("PATH".into(), project.root().display().to_string()), ("http_proxy".into(), "http://127.0.0.1:1".into())];
     let text = project.run(&["demo"]).exits(0).stdout;
-    assert!(text.contains("4 healed") && text.contains("Chrome") && !text.contains("in Chrome)"), "{text}");
+    assert!(text.contains("4 changes") && text.contains("Chrome") && !text.contains("in Chrome)"), "{text}");
 }

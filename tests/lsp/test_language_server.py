@@ -217,3 +217,28 @@ def test_a_malformed_or_oversized_message_gets_an_error_and_the_server_goes_on(t
     answers = done.stdout.decode().split("Content-Length")[1:]
     wanted = ["-32002", "capabilities", "-32700", '"error"', "larger than 40 MB", "-32602", '"id":4,"result":null']
     assert [words in answer for words, answer in zip(wanted, answers, strict=True)] == [True] * len(wanted)
+
+
+async def test_a_heading_that_only_looks_numbered_is_renamed(editor: Editor) -> None:
+    name = "docs/new.md"
+    await editor.open(name, "# Python\n\n## Python 3\n\n[A](#python-3)\n")
+    assert await editor.rename_heading(name, "## Py", "Later") == {name: "# Python\n\n## Later\n\n[A](#later)\n"}
+
+
+async def test_the_lines_of_a_restructuredtext_heading_grow_with_it(editor: Editor) -> None:
+    name = "notes/a.rst"
+    await editor.open(name, "===\nTop\n===\n\nTea\n---\n\nText.\n")
+    renamed = await editor.rename_heading(name, "\nTe", "Teapots")
+    assert renamed == {name: "===\nTop\n===\n\nTeapots\n-------\n\nText.\n"}
+    assert await editor.rename_heading(name, "To", "Above") == {name: "=====\nAbove\n=====\n\nTea\n---\n\nText.\n"}
+
+
+async def test_moving_the_folder_of_all_pages_changes_no_link(editor: Editor) -> None:
+    await editor.open("docs/index.md", '<a href="guide/brewing/#time">Time</a>\n')
+    assert await editor.rename_file("docs", "manual") == {}
+
+
+async def test_a_style_sheet_that_names_a_moved_image_is_pointed_out(editor: Editor) -> None:
+    (editor.root / "docs/extra.css").write_text("body { background: url(cup.png) }\n")
+    await editor.rename_file("docs/cup.png", "docs/mug.png")
+    assert any("docs/extra.css" in shown.message for shown in editor.client.messages)

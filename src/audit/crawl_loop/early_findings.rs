@@ -56,8 +56,9 @@ impl EarlyFindings {
 
     pub(super) fn note_page(&mut self, page: UrlId, result: &PageResult) {
         for outcome in &result.outcomes {
-            for Occurrence { key, .. } in &outcome.occurrences {
-                if self.has_room() && self.causes.insert(fingerprint_of_parts([outcome.rule.as_str(), key])) {
+            for Occurrence { key, message, target, .. } in &outcome.occurrences {
+                let cause = [outcome.rule.as_str(), message, target.as_deref().unwrap_or_default()];
+                if self.has_room() && self.causes.insert(fingerprint_of_parts(cause)) {
                     self.waiting.push(EarlyFinding::OnPage { page, rule: outcome.rule.clone(), key: key.clone() });
                 }
             }

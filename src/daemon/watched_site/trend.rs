@@ -62,8 +62,7 @@ impl Trend {
     }
 
     pub(crate) fn record_sweep(&mut self, SweepTimes { started, ended }: SweepTimes, report: &Report) {
-        // The report ends in a notice for each proposal, which have a place of their own.
-        let notices = report.notices[..report.notices.len() - report.proposals.as_ref().map_or(0, Vec::len)].to_vec();
+        let notices = report.notices.clone();
         let audit_notices = report.notices[..report.audit_notice_count.unwrap_or(notices.len())].to_vec();
         let (summary, unverified) = (report.summary.clone(), report.unverified.len());
         self.last_sweep = Some(LastSweep { started, ended, summary, unverified, notices, audit_notices });

@@ -6,8 +6,9 @@
 mod documents;
 mod writes;
 
-pub use self::documents::{document_of_page, documents_of_bug};
+pub use self::documents::{document_of_page, documents_of_bug, source_path};
 pub use self::writes::{AddressChoice, AgentRun};
 pub use crate::anchored_edit::{AnchoredEdit, DocumentText};
 pub use crate::confinement::Confinement;
 pub use crate::lanes::{AgentEdit, FixerSession, FixerToolServer};
+pub use crate::write_gate::policy::link_removal::without_unpublished;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail, ensure};
 use sitemend_audit::Site;
 use sitemend_base::error::UserError;
+use sitemend_config::Mode;
 use sitemend_ledger::{Bug, BugFilter, BugStatus, Ledger, ManualOverride, OccurrenceState};
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -81,7 +82,15 @@ impl AgentRun<'_> {
     }
 
     pub async fn ignore(&self, filter: &BugFilter, reason: &str) -> Result<Vec<Bug>> {
-        self.ledger.select(filter)?.iter().try_for_each(ensure_open_to_agents)?;
+        for bug in self.ledger.select(filter)? {
+            ensure_open_to_agents(&bug)?;
+            let mut chosen = bug.present_occurrences().filter(|tracked| filter.selects(&bug, tracked));
+            let is_decided = chosen.any(|tracked| !tracked.is_ignored() && tracked.order_of_person().is_some());
+            ensure!(
+                !is_decided,
+                UserError::new(format!("bug {} is for a person to settle", bug.id), "Leave it as it is")
+            );
+        }
         let ignored = manual_actions::ignore_as("an agent", self.ledger, filter, Some(reason)).await?;
         ensure!(!ignored.is_empty(), UserError::new("the bug has no such open occurrence", "See get_bug"));
         Ok(ignored)
@@ -92,6 +101,15 @@ impl AgentRun<'_> {
             let is_own = self.ledger.standing_repairs()?.iter().any(|write| write.id == change && write.bug == *bug);
             ensure!(is_own, UserError::new(format!("bug {bug} has no standing change {change}"), "See list_changes"));
         }
+        if let Some(write) = self.ledger.standing_repairs()?.iter().find(|write| write.id == change) {
+            let then = self.ledger.undo_record(write.id)?.bug;
+            let is_ordered = |key: &String| then.occurrence(key).is_some_and(|one| one.order_of_person().is_some());
+            let is_decided = write.was_approved || then.rule.holds_link_tasks() || write.keys.iter().any(is_ordered);
+            let help = "Only a person can take it back";
+            ensure!(!is_decided, UserError::new(format!("a person ordered or approved change {change}"), help));
+            // An undo has no diff to approve.
+            ensure!(self.site.config.mode != Mode::Review, UserError::new("this site has every write approved", help));
+        }
         let report = undo(&self.site.config, self.ledger, &UndoTarget::Change(change), &self.stop).await?;
         if let Some(why) = report.bugs.iter().find_map(|details| details.undo_refusal.as_ref()) {
             bail!("change {change} was not undone: {why}");
@@ -99,6 +117,7 @@ impl AgentRun<'_> {
         let _turn = self.ledger.turn().await;
         for details in &report.bugs {
             let mut bug = self.ledger.bug(details.bug.id)?;
+            bug.reason = bug.reason.map(|reason| reason.replacen("a person", "an agent", 1));
             bug.note(format!("it was an agent that asked to undo change {change}"));
             self.ledger.save([&mut bug])?;
         }

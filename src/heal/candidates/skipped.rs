@@ -55,7 +55,7 @@ impl SkipReason {
                 ("only removal is suggested", "To remove one: sitemend bugs fix --target URL --unlink")
             }
             Self::OtherOrder => ("a person has given another order", "To change it: sitemend bugs accept -i"),
-            Self::InReview => ("a repair is proposed already", "Approve it, and run `sitemend heal`."),
+            Self::InReview => ("a change waits for approval already", "Approve it, and run `sitemend heal`."),
             Self::Ignored => ("a person said to leave it", "To release one: sitemend bugs retry ID"),
             Self::Undone => ("a person undid the repair", "To release one: sitemend bugs retry ID"),
             Self::RolledBack => ("an earlier repair broke the page", "To try again: sitemend bugs retry ID"),

@@ -19,7 +19,7 @@ mod link_task_bugs;
 mod pool;
 mod restorations;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -112,7 +112,8 @@ pub async fn heal_with_store(
     let policy = WritePolicy::new(site, ledger, store.clone(), request.orders.as_ref())?;
     ensure_site_is_reachable(site).await?;
     let kind = if request.dry_run { None } else { Some(RunKind::Heal) };
-    let limit = request.limit.unwrap_or(site.config.heal.dispatch_limit);
+    // A dry run shows all that this run and the next ones would write.
+    let limit = request.limit.unwrap_or(if request.dry_run { usize::MAX } else { site.config.heal.dispatch_limit });
     let places = PlaceFinder::new(site, store.clone());
     let mut gate = WriteGate::open(ledger, &site.config, store, site.clock.clone(), kind, limit).await?;
     if request.ids.is_empty() && request.orders.is_none() && !request.files_own_bugs() && limit > 0 {
@@ -127,6 +128,17 @@ pub async fn heal_with_store(
     let mut healer = Healer { context, request, report, written: Vec::new() };
     let ended = Box::pin(healer.run()).await;
     let mut report = healer.report;
+    if request.dry_run {
+        report.planned_writes = limit - healer.context.gate.writes_left();
+        let (planned, most) = (report.planned_writes, site.config.heal.dispatch_limit);
+        if request.limit.is_none() && planned > most {
+            let most = count(most, "change");
+            report
+                .notices
+                .push(format!("One run makes {most}. To make them all at once: sitemend heal --limit {planned}"));
+        }
+        report.notices.extend(healer.context.gate.planned_redirects().await?);
+    }
     let result = match (ended, report.refresh(ledger)) {
         (Ok(()), refreshed) => refreshed.map(|()| report),
         (Err(cause), Ok(())) => Err(AbortedRun { report, cause }.into()),
@@ -159,14 +171,6 @@ impl Healer<'_> {
         report.notices.extend(self.context.policy.evidence_notice().map(String::from));
         if let Some(outage) = &self.context.policy.outage {
             report.notices.push(format!("The last sweep met {}.", outage.describe()));
-        }
-        if self.request.ids.is_empty() && !self.request.files_own_bugs() {
-            let seen: BTreeSet<u64> = report.bugs.iter().map(|details| details.bug.id).collect();
-            let blocked = ledger.bugs(|bug| bug.status == BugStatus::Blocked && !seen.contains(&bug.id))?.len();
-            if blocked > 0 {
-                let blocked = count(blocked, "bug");
-                report.notices.push(format!("Still blocked from before: {blocked}. See `sitemend bugs`."));
-            }
         }
         Ok(())
     }

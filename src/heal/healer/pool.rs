@@ -59,11 +59,18 @@ impl Healer<'_> {
                 (request.yield_to_others.is_cancelled(), "The run made way for another"),
                 (is_halted, "The store did not keep what it was sent"),
                 (failures >= MAX_CONSECUTIVE_FAILURES, "The site or its store keeps failing"),
-                (may_write && self.context.gate.is_write_limit_reached(), "The limit of writes for one run is reached"),
+                (
+                    may_write && self.context.gate.is_write_limit_reached(),
+                    "The limit of changes for one run is reached",
+                ),
             ];
             if let Some((_, why)) = reasons_to_stop.iter().find(|(applies, _)| *applies) {
                 self.report.left = pool.len() - index;
-                self.report.notices.push(format!("{why}. Left for the next run: {}.", count(self.report.left, "bug")));
+                let pages = BTreeSet::from_iter(pool[index..].iter().map(|bug| &bug.page));
+                let help = if self.context.gate.is_write_limit_reached() { " `--limit N` allows more." } else { "" };
+                self.report
+                    .notices
+                    .push(format!("{why}. Left for the next run: {}.{help}", count(pages.len(), "page")));
                 break;
             }
             // Settling another bug's write may have changed this one. A dry run settles nothing.

@@ -78,7 +78,14 @@ pub(crate) async fn process_bug(context: &mut LaneContext<'_>, bug: &mut Bug) ->
     let is_agent_edit = fixer::agent_edit::is_due(context, bug);
     let lane = if is_agent_edit { Lane::Command } else { routing::lane_for(context.site, bug) };
     if bug.status != BugStatus::Waiting || bug.lane != Some(lane) {
-        bug.note(format!("lane: {lane}"));
+        bug.note(match lane {
+            Lane::Post => "sitemend looks for a repair that it can prove",
+            Lane::Freshness => "sitemend has the page verified again",
+            Lane::Reader => "sitemend reads the page again",
+            Lane::Command if is_agent_edit => "sitemend judges an agent's edit",
+            Lane::Command => "it goes to the fixer",
+            Lane::Hold => "it is left to a person",
+        });
     }
     (bug.status, bug.lane) = (BugStatus::Healing, Some(lane));
     context.gate.save_bug(bug)?;

@@ -19,7 +19,7 @@ pub(crate) fn check_lanes(config: &Config) -> Result<()> {
     let known = sitemend_config::rule_files::load_all(config)?;
     for (lane, slug) in config.lanes.iter().flat_map(|lane| lane.rules.iter().map(move |slug| (lane.name, slug))) {
         if !known.iter().any(|rule| rule.slug == *slug) {
-            let cause = format!("the `{lane}` lane names the rule `{slug}`, which does not exist");
+            let cause = format!("the [[lane]] entry `{lane}` names the rule `{slug}`, which does not exist");
             bail!(UserError::new(cause, "See `sitemend rules list`."));
         }
     }
@@ -113,7 +113,9 @@ pub(crate) fn hold_reason(site: &Site, bug: &Bug) -> Explanation {
     let first = bug.present_occurrences().find(|tracked| !tracked.is_ignored());
     let help = match default_lane(site, &bug.rule) {
         Lane::Hold => "This rule has no safe repair: correct the page by hand".into(),
-        lane => format!("No [[lane]] sends this bug to the `{lane}` lane: add one, or correct the page by hand"),
+        lane => format!(
+            "The config's [[lane]] entries leave it to you. Correct the page by hand, or add one with name = \"{lane}\""
+        ),
     };
     Explanation::new(shorten(first.map_or("", |tracked| &tracked.message), 200), help)
 }

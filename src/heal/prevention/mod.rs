@@ -23,6 +23,7 @@ const PAST_WORDPRESS: &str = "WordPress refuses this error, yet it was published
     not answer in time, and for a plugin or a script that publishes by itself.";
 
 /// Opens or notes one proposal for each rule that leaks or has a gap, and adds all that are open to the report.
+/// Only a new one gets a notice.
 pub(crate) fn update_proposals(
     config: &Config,
     ledger: &Ledger,
@@ -59,6 +60,9 @@ pub(crate) fn update_proposals(
                 all.len() - 1
             }
         };
+        if all[index].guard.is_empty() {
+            report.notices.push(format!("`{rule}` can be prevented. {guard} `sitemend proposals` keeps this advice."));
+        }
         all[index].guard = guard;
         note(&mut all[index], format!("run {run}: {evidence}"));
         changed.push(all[index].clone());
@@ -66,7 +70,6 @@ pub(crate) fn update_proposals(
     ledger.save_guard_proposals(&changed)?;
     let open = report.proposals.insert(Vec::new());
     for GuardProposal { id, rule, kind, guard, .. } in all.into_iter().filter(|proposal| proposal.closed.is_none()) {
-        report.notices.push(format!("Proposal {id}, for a {kind} in `{rule}`: {guard}"));
         open.push(GuardProposalSummary { id, rule, kind, guard });
     }
     Ok(())
@@ -76,10 +79,16 @@ pub(crate) fn update_proposals(
 fn recommended_guard(rule: &Slug, kind: GuardWeakness, config: &Config) -> String {
     let guard = rule.guard_advice();
     if kind == GuardWeakness::Leak {
-        return format!("Its guard let it through. Find the way of publishing that passes it by; there, {guard}.");
+        return format!(
+            "Your check before publishing let it through. Find the way of publishing that skips it, and there {guard}."
+        );
     }
-    let step = if config.prevention.partial.contains(rule) { "Widen its guard" } else { "Add a guard" };
-    format!("{step}: {guard}. Then list it under `[prevention] covered`.")
+    let step = if config.prevention.partial.contains(rule) {
+        "Wherever your check does not reach yet"
+    } else {
+        "Before publishing"
+    };
+    format!("{step}, {guard}. Then list it under `[prevention] covered`.")
 }
 
 fn note(proposal: &mut GuardProposal, text: String) {
@@ -104,7 +113,10 @@ pub async fn close(ledger: &Ledger, ids: &[u64], reason: Option<&str>) -> Result
     let mut open = ledger.guard_proposals()?;
     open.retain(|proposal| proposal.closed.is_none() && ids.contains(&proposal.id));
     if let Some(id) = ids.iter().find(|id| open.iter().all(|proposal| proposal.id != **id)) {
-        bail!(UserError::new(format!("there is no open proposal {id}"), "List them with `sitemend proposals`."));
+        bail!(UserError::new(
+            format!("there is no open advice with the number {id}"),
+            "List it with `sitemend proposals`."
+        ));
     }
     let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
     open.iter_mut().for_each(|proposal| close_proposal(proposal, format!("{CLOSED_BY_PERSON}{reason}")));

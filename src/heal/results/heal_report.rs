@@ -19,6 +19,8 @@ pub struct HealReport {
     pub left: usize,
     /// What the run wrote or took back, whatever became of the bugs.
     pub changes: Vec<Change>,
+    /// How many writes a dry run has shown.
+    pub planned_writes: usize,
     /// Why what was written has not reached the public site.
     pub unpublished: Option<String>,
     /// Whether some of what was asked for is left undone, and only the notices say what.

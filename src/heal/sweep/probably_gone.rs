@@ -113,7 +113,8 @@ impl ProbablyGoneTargets {
 
     pub(super) fn notice(&self) -> Option<String> {
         let links = count(self.0.len(), "link");
-        (!self.0.is_empty())
-            .then(|| format!("Filed as probably gone, for you to decide: {links}. See `sitemend bugs`."))
+        (!self.0.is_empty()).then(|| {
+            format!("Probably gone, and so among the things to fix: {links}. Decide with `sitemend bugs accept -i`.")
+        })
     }
 }

@@ -10,6 +10,10 @@ use crate::error::{Explanation, HealError, HealResult};
 use crate::results::diff;
 
 impl WriteGate<'_> {
+    pub(crate) fn writes_left(&self) -> usize {
+        self.writes_left
+    }
+
     pub(crate) fn is_write_limit_reached(&self) -> bool {
         self.writes_left == 0
     }

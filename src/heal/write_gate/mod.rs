@@ -197,6 +197,7 @@ impl<'a> WriteGate<'a> {
         let mut permit = Box::pin(policy.authorize(bug, &repair)).await?;
         policy.authorize_link_tasks(bug, &repair.keys, &mut permit).await?;
         if let deferred @ GateOutcome::Deferred(_) = self.admit_repair(bug, &repair)? {
+            self.redirects.planned.extend(permit.moves);
             return Ok(deferred);
         }
         let sent = self.send(bug, repair.read, repair.change, WritePurpose::Repair, repair.keys, permit).await;

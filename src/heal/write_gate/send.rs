@@ -51,6 +51,7 @@ impl WriteGate<'_> {
             restores,
             published: false,
             unchecked: permit.expected.is_some(),
+            was_approved: bug.proposal.as_ref().is_some_and(|proposal| proposal.approved),
         };
         let taken_back = purpose.takes_back().map(|id| self.ledger.undo_record(id)).transpose()?;
         let described = taken_back.as_ref().map_or(&permit.summary, |repair| &repair.summary);

@@ -24,7 +24,7 @@ use url::{Position, Url};
 use super::WriteGate;
 use crate::addresses::{configured_redirect, same_page};
 
-/// A notice names so many redirects.
+/// A notice names so many refused redirects.
 const MAX_NAMED: usize = 10;
 
 /// An address as the store compares it: the decoded path without a last slash, and the query.
@@ -39,6 +39,8 @@ pub(super) struct RedirectProgress {
     is_for_whole_site: bool,
     /// What the store serves, once it has been asked.
     served: Option<BTreeMap<AddressKey, ServedRedirect>>,
+    /// The moves that the writes would follow which were only shown.
+    pub planned: Vec<KnownMove>,
     added: Vec<ServedRedirect>,
     removed: Vec<ServedRedirect>,
     refused: Vec<RefusedRedirect>,
@@ -70,6 +72,23 @@ impl WriteGate<'_> {
             Some(StoreError::Setup(_)) if !is_undo => None,
             Some(error) => Some(format!("the site's redirects could not be changed: {error}")),
         })
+    }
+
+    /// Says which redirects would go with a dry run's writes.
+    pub(crate) async fn planned_redirects(&self) -> Result<Option<String>> {
+        let Some(keeper) = self.store.as_deref().and_then(|store| store.move_keeper()) else { return Ok(None) };
+        let takes_all = self.config.mode != Mode::Review && self.redirects.is_for_whole_site;
+        let known = self.ledger.known_moves()?;
+        let moves = self.redirects.planned.iter().chain(known.iter().filter(|one| one.is_followed || takes_all));
+        let mut wanted = BTreeMap::from_iter(moves.filter_map(|one| Some((key_of(&one.old), self.redirect_for(one)?))));
+        if wanted.is_empty() {
+            return Ok(None);
+        }
+        // A store that cannot list its redirects gets none.
+        let Ok(served) = keeper.redirects().await else { return Ok(None) };
+        served.iter().for_each(|one| _ = wanted.remove(&key_of(&one.from)));
+        let (what, list) = (count(wanted.len(), "redirect"), lines_of(wanted.values()));
+        Ok((!wanted.is_empty()).then(|| format!("Would add {what} for visitors:{list}")))
     }
 
     async fn send_redirects(&mut self, keeper: &dyn MoveKeeper, run: u64, is_undo: bool) -> Result<()> {
@@ -162,14 +181,13 @@ impl RedirectProgress {
     /// Says what the run has done to the site's redirects.
     pub(super) fn notices(&self, run: u64) -> Vec<String> {
         let mut notices = Vec::new();
-        let arrow = |one: &ServedRedirect| format!("{} -> {}", shorten(&one.from, 200), shorten(&one.to, 200));
         if !self.added.is_empty() {
-            let (what, list) = (count(self.added.len(), "redirect"), some_of(self.added.iter().map(arrow)));
-            notices.push(format!("Added {what} for visitors, which `sitemend undo --run {run}` takes back: {list}"));
+            let (what, list) = (count(self.added.len(), "redirect"), lines_of(&self.added));
+            notices.push(format!("Added {what} for visitors, which `sitemend undo --run {run}` takes back:{list}"));
         }
         if !self.removed.is_empty() {
-            let (what, list) = (count(self.removed.len(), "redirect"), some_of(self.removed.iter().map(arrow)));
-            notices.push(format!("Removed {what} for visitors: {list}"));
+            let (what, list) = (count(self.removed.len(), "redirect"), lines_of(&self.removed));
+            notices.push(format!("Removed {what} for visitors:{list}"));
         }
         if !self.refused.is_empty() {
             let reason = |one: &RefusedRedirect| format!("{} ({})", shorten(&one.from, 200), shorten(&one.reason, 200));
@@ -181,6 +199,11 @@ impl RedirectProgress {
         }
         notices
     }
+}
+
+/// Lists every redirect, each on a line of its own.
+fn lines_of<'r>(all: impl IntoIterator<Item = &'r ServedRedirect>) -> String {
+    all.into_iter().map(|one| format!("\n  {} -> {}", shorten(&one.from, 200), shorten(&one.to, 200))).collect()
 }
 
 fn some_of(all: impl ExactSizeIterator<Item = String>) -> String {

@@ -64,9 +64,9 @@ pub struct KeptRepair {
     /// The links that the site lost when it was built with this text.
     #[serde(default)]
     pub removed_when_built: Vec<Url>,
-    /// Whether an agent sent it through MCP. It is then written whichever lane the bug has.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_agent_edit: bool,
+    /// Each old text with its new one, if an agent sent them through MCP. They are written whichever lane the bug has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub agent_replacements: Vec<(String, String)>,
 }
 
 /// Some bugs in review, and a digest of their diffs. It changes if any of them would write something else.

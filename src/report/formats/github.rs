@@ -31,7 +31,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "Left out {left_out} of these defects; `--format html` has them all.")?;
     }
     let headline = super::human::headline(report, &finding_causes::group(&report.findings));
-    writeln!(out, "{headline}. {}.", super::human::totals(report))
+    writeln!(out, "{headline}. Checked: {}.", super::human::totals(report))
 }
 
 fn write_annotation(annotation: &Annotation, report: &Report, out: &mut dyn Write) -> io::Result<()> {

@@ -139,14 +139,21 @@ fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::
         (false, true) => " Not every file was read.",
         (false, false) => " The crawl is incomplete.",
     };
-    writeln!(out, "{style}{verdict}.{style:#} {}.{BOLD}{incomplete}{BOLD:#}", totals(report))?;
-    write_bug_counts(report, out)
+    writeln!(out, "{style}{verdict}.{style:#} Checked: {}.{BOLD}{incomplete}{BOLD:#}", totals(report))?;
+    write_sweep_progress(report, out)
 }
 
-/// Says what a sweep filed. Other runs file nothing, and get no line.
-pub(super) fn write_bug_counts(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let Some(bugs) = report.bugs else { return Ok(()) };
-    writeln!(out, "Bugs: {} new, {} seen again, {} resolved.", bugs.novel, bugs.recurrences, bugs.resolved)
+/// Says what a sweep has changed, and what to run next. Other runs file nothing, and get no line.
+pub(super) fn write_sweep_progress(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let Some(open) = report.open_work else { return Ok(()) };
+    if let Some((arrived, gone)) = open.arrived_and_gone.filter(|_| report.summary.failure.is_none()) {
+        writeln!(out, "Since the last sweep: {arrived} new, {gone} gone.")?;
+    }
+    match open.things - open.need_decision {
+        _ if open.things == 0 || report.summary.failure.is_some() => Ok(()),
+        0 => writeln!(out, "To see what you can do: sitemend bugs"),
+        _ => writeln!(out, "To see what sitemend can repair: sitemend heal --dry-run"),
+    }
 }
 
 #[cfg(test)]
@@ -186,7 +193,7 @@ mod tests {
           /10:9:2  \u{1b}]0;title\u{7}
           and 9,997 more pages
 
-        10,000 findings, 1 thing to fix, in a partial run. 0 pages. The crawl is incomplete.
+        1 thing to fix on 10,000 pages, in a partial run. Checked: 0 pages. The crawl is incomplete.
         ");
     }
 }

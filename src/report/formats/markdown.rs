@@ -26,7 +26,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         Some(known) => writeln!(out, ", {} in the baseline.", count(known, "occurrence"))?,
         None => writeln!(out, ".")?,
     }
-    super::human::write_bug_counts(report, out)?;
+    super::human::write_sweep_progress(report, out)?;
     if !summary.complete {
         writeln!(out, "\n> **The crawl is incomplete.**")?;
     }

@@ -176,7 +176,7 @@ fn a_budget_makes_a_run_partial_and_no_failure() {
     let site = ScriptedSite::swept(12, "", "");
     for command in ["audit", "sweep"] {
         let ran = site.project.run(&[command, "--max-pages", "2"]).exits(0);
-        assert!(ran.stdout.contains("No findings so far, in a partial run."), "{ran:#?}");
+        assert!(ran.stdout.contains("Nothing to fix so far, in a partial run."), "{ran:#?}");
     }
 }
 
@@ -405,11 +405,11 @@ fn a_site_that_is_down_leaves_no_earlier_report_in_place() {
     let site = ScriptedSite::new(1, "", "");
     for command in ["audit", "sweep"] {
         for reply in ["status = 502", "drop = true"] {
-            site.project.write("report.md", "No findings");
+            site.project.write("report.md", "Nothing to fix");
             site.replace(0, reply);
             site.project.run(&[command, "--output", "report.md"]).refuses(&["cannot"]);
             let report = site.project.read("report.md");
-            assert!(report.contains("The run failed") && !report.contains("No findings"), "{report}");
+            assert!(report.contains("The run failed") && !report.contains("Nothing to fix"), "{report}");
         }
     }
 }

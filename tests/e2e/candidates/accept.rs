@@ -18,7 +18,7 @@ fn reasons(report: &Value) -> Vec<&str> {
 fn all_writes_each_first_candidate_in_one_write_a_page_and_removes_nothing() {
     let blog = blog_with_candidates();
     blog.run(&["bugs", "accept"]).refuses(&["say which bugs"]);
-    assert!(blog.run(&["bugs", "accept", "--all", "--dry-run"]).exits(1).stdout.contains("2 would be repaired"));
+    assert!(blog.run(&["bugs", "accept", "--all", "--dry-run"]).exits(1).stdout.contains("2 changes would be made"));
     assert_eq!([blog.source("a"), blog.source("b")], [A, B]);
 
     let report = accept(&blog, &["--all"]);
@@ -63,7 +63,7 @@ fn there_is_no_limit_unless_one_is_given() {
     suggest(&blog, &[("/one/", likely(&blog, &["/about/"]))]);
     assert!(blog.run(&["bugs"]).stdout.contains("To accept it on every page: sitemend bugs accept --target /one/\n"));
     assert_eq!(accept(&blog, &["--all", "--limit", "1"])["left"], 12);
-    assert!(blog.run(&["bugs", "accept", "--all"]).exits(0).stdout.contains("12 healed"));
+    assert!(blog.run(&["bugs", "accept", "--all"]).exits(0).stdout.contains("12 changes: "));
     blog.run(&["bugs", "accept", "--all"]).exits(0);
 }
 

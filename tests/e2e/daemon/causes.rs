@@ -37,7 +37,7 @@ fn a_link_on_every_page_hides_no_other() {
          #1 /a/  content/a.md:1:8\n  #2 /b/  content/b.md:1:8\n  #3 /c/  content/c.md:1:8\n\n\
          todo[dead-link] /pears/: 404 Not Found (on 2 pages)\n  #1 /a/  content/a.md:1:48\n  #2 /b/  content/b.md:1:28\n\n\
          todo[dead-link] /apples/: 404 Not Found\n  #1 /a/  content/a.md:1:26\n\n\
-         3 causes in 3 bugs: 3 todo.\n"
+         3 things to fix on 3 pages.\n"
     );
 }
 

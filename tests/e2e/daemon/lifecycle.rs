@@ -359,3 +359,22 @@ fn news_that_had_to_wait_is_told_when_its_day_is_over_with_no_sweep() {
     daemon.until("the digest", || listener.requests("/hook").len() == 2);
     assert!(daemon.events("swept").is_empty());
 }
+
+#[test]
+fn doctor_and_import_work_beside_the_daemon() {
+    let blog = Blog::new();
+    blog.post("a", "See [this](/gone/).\n").configure_as_default("").sweep();
+    blog.run(&["bugs", "ignore", "1", "--reason", "as it was"]).exits(0);
+    blog.run(&["export", "--output", "ledger.jsonl"]).exits(0);
+    std::fs::remove_dir_all(blog.path(".sitemend")).unwrap();
+    blog.post("a", "Sound for now.\n");
+    let daemon = daemon_after_first_sweep(&blog);
+    let checked = blog.run(&["doctor"]).exits(0).stdout;
+    assert!(checked.contains("a running daemon holds it") && !checked.contains("failed"), "{checked}");
+
+    assert_eq!(blog.run(&["import", "ledger.jsonl"]).exits(0).stdout, "Imported 1 bug.\n");
+    assert_eq!(daemon.get(&format!("{SITE}/bugs/1"))["bugs"][0]["status"], "ignored");
+    blog.run(&["import", "ledger.jsonl"]).refuses(&["does not merge", "Stop any daemon"]);
+    blog.post("b", "See [that](/lost/).\n").sweep();
+    assert_eq!(blog.bug("dead-link: /b/")["id"], 2);
+}

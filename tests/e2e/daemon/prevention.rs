@@ -25,8 +25,10 @@ fn a_covered_rule_leaks_on_a_new_post_and_not_on_old_ones() {
         .post("undated", GARBLED);
     assert_eq!([proposals(&blog), proposals(&blog)], [[""; 0]; 2]);
     blog.post("new", &published(6));
+    let advice = "`encoding-artifact` can be prevented. Your check before publishing let it through";
+    assert!(blog.run(&["sweep"]).exits(1).stdout.contains(advice));
+    assert!(!blog.run(&["sweep"]).exits(1).stdout.contains(advice), "it is said once");
     assert_eq!(proposals(&blog), ["1 leak encoding-artifact"]);
-    assert!(blog.run(&["sweep"]).exits(1).stdout.contains("Proposal 1, for a leak in `encoding-artifact`"));
     let listed = blog.run(&["proposals", "--format", "json"]).exits(0).json();
     assert_eq!(listed["proposals"].as_array().unwrap().len(), 1);
     assert_eq!(
@@ -56,7 +58,7 @@ fn a_gap_is_two_pages_or_a_recurrence_and_a_closed_one_returns_only_for_news() {
     assert_eq!(proposals(&blog), ["1 gap dead-link"]);
     assert_eq!(proposals(&blog), ["1 gap dead-link", "2 gap encoding-artifact"]);
 
-    blog.run(&["proposals", "close", "1", "9"]).refuses(&["no open proposal 9"]);
+    blog.run(&["proposals", "close", "1", "9"]).refuses(&["no open advice with the number 9"]);
     blog.run(&["proposals", "close", "1", "--reason", "not now"]).exits(0);
     assert_eq!(proposals(&blog), ["2 gap encoding-artifact"]);
     blog.post("d", dead).configure("detect", "[prevention]\ncovered = ['encoding-artifact']");

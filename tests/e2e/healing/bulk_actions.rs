@@ -36,7 +36,7 @@ fn fix_gives_every_page_the_right_address_and_one_undo_takes_all_back() {
     let blog = with_a_slip_on_many_pages();
     let fix = |more: &[&str]| blog.run(&[&["bugs", "fix", "--target", "/abuot/"], more].concat());
     fix(&["--to", "/nowhere/"]).refuses(&["/nowhere/", "Nothing was written"]);
-    assert!(fix(&["--to", "/about/", "--dry-run"]).exits(1).stdout.contains("12 would be repaired"));
+    assert!(fix(&["--to", "/about/", "--dry-run"]).exits(1).stdout.contains("12 changes would be made"));
     blog.configure("detect", "");
     fix(&["--to", "/about/"]).refuses(&["`detect` mode"]);
     assert_eq!(blog.source("p10"), SLIP);

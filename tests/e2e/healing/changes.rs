@@ -17,8 +17,8 @@ fn swept() -> Blog {
 #[test]
 fn a_runs_last_line_counts_its_changes_though_no_bug_is_healed() {
     let said = swept().run(&["heal"]).exits(1).stdout;
-    let ending = "Run 2: 2 blocked.\n\
-        2 changes: 2 links repointed, 1 removed, 1 text repaired. To take the run back: sitemend undo --run 2\n";
+    let ending = "2 changes: 2 links repointed, 1 removed, 1 text repaired. To take the run back: sitemend undo --run 2\n\
+        2 things to fix on 2 pages, which all need your decision. To see the list: sitemend bugs\n";
     assert!(said.ends_with(ending), "{said}");
 }
 
@@ -48,7 +48,7 @@ fn a_page_that_comes_back_by_itself_is_no_repair() {
     blog.server.answer("/a/", 500, "Oops.");
     blog.sweep();
     blog.server.forget("/a/");
-    assert!(blog.run(&["heal"]).exits(0).stdout.ends_with("Run 2: 1 resolved.\nNo changes.\n"));
+    assert_eq!(blog.run(&["heal"]).exits(0).stdout, "resolved #1 reader-error: /a/\n\nNo changes.\nNothing to fix.\n");
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn by_default_a_link_to_the_site_is_kept_until_it_answers_410_and_has_had_its_st
     blog.server.answer("/gone/", 410, "Gone for good.");
     blog.sweep();
     blog.heal();
-    blog.assert_bug(DEAD, "waiting", "strike 2 of 3");
+    blog.assert_bug(DEAD, "waiting", "(2 of 3 so far)");
     assert_eq!(blog.source("a"), source);
     blog.sweep();
     blog.heal();
@@ -57,7 +57,7 @@ fn a_page_that_was_ever_alive_needs_its_strikes() {
     blog.server.answer("/shop/", 200, "The shop is open.");
     blog.post("a", "See [the shop](/shop/).\n").sweep();
     blog.server.forget("/shop/");
-    for strike in ["strike 1 of 3", "strike 2 of 3"] {
+    for strike in ["(1 of 3 so far)", "(2 of 3 so far)"] {
         blog.sweep();
         blog.heal();
         blog.assert_bug(DEAD, "waiting", strike);
@@ -130,7 +130,7 @@ fn another_hosts_page_needs_three_strikes_over_six_days_with_no_life_between() {
     blog.sweep();
     blog.age(7 * 24);
     blog.heal();
-    blog.assert_bug(DEAD, "waiting", "strike 2 of 3");
+    blog.assert_bug(DEAD, "waiting", "(2 of 3 so far)");
 
     other.answer("/x", 200, "Back for a day.");
     blog.sweep();
@@ -140,7 +140,7 @@ fn another_hosts_page_needs_three_strikes_over_six_days_with_no_life_between() {
         blog.age(hours);
     }
     blog.heal();
-    blog.assert_bug(DEAD, "waiting", "strike 3 of 3");
+    blog.assert_bug(DEAD, "waiting", "(3 of 3 so far)");
     blog.age(25);
     assert_eq!(blog.heal(), [format!("healed {DEAD}")]);
     assert!(blog.source("a").ends_with("See this.\n"));
@@ -166,7 +166,7 @@ fn a_redirect_to_another_hosts_dead_page_needs_strikes_too() {
     blog.server.answer("/go/shop/", 302, &format!("{}/x", other.origin));
     blog.post("a", "Buy [this](/go/shop/).\n").sweep();
     blog.heal();
-    blog.assert_bug(DEAD, "waiting", "strike 1 of 3");
+    blog.assert_bug(DEAD, "waiting", "(1 of 3 so far)");
 }
 
 #[test]

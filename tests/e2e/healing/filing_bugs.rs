@@ -12,7 +12,7 @@ fn one_page_and_rule_are_one_bug_that_recurs_resolves_and_reopens() {
     let broken = "A cafÃ© by the [one](/gone/) and the [other](/lost/).\n";
     blog.post("a", broken);
     assert_eq!(blog.sweep(), [2, 0, 0]);
-    assert_eq!(blog.run(&["sweep"]).exits(1).stdout.lines().last(), Some("Bugs: 0 new, 2 seen again, 0 resolved."));
+    assert!(blog.run(&["sweep"]).exits(1).stdout.contains("\nSince the last sweep: 0 new, 0 gone.\n"));
     assert_eq!(blog.source("a"), broken);
     let bug = blog.bug(DEAD);
     assert_eq!(

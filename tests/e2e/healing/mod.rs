@@ -3,6 +3,7 @@
 mod built_folder;
 mod bulk_actions;
 mod changes;
+mod counts;
 mod dead_links;
 mod false_repairs;
 mod filing_bugs;

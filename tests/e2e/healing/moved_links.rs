@@ -129,18 +129,18 @@ fn another_host_must_give_the_same_answer_in_every_sweep() {
         blog.heal();
         blog.assert_bug(MOVED, "waiting", reason);
     };
-    sweep_and_heal("strike 1 of 3");
-    sweep_and_heal("strike 2 of 3");
+    sweep_and_heal("(1 of 3 so far)");
+    sweep_and_heal("(2 of 3 so far)");
     other.answer("/old", 301, "/newer");
     other.answer("/newer", 200, ARTICLE);
     blog.heal();
     blog.assert_bug(MOVED, "waiting", "it now leads to");
-    sweep_and_heal("strike 1 of 3");
+    sweep_and_heal("(1 of 3 so far)");
     // A sweep that gets no answer neither counts nor closes the bug.
     other.answer("/old", 403, "No robots.");
     assert_eq!(blog.sweep(), [0, 0, 0]);
     other.answer("/old", 301, "/newer");
-    sweep_and_heal("strike 2 of 3");
+    sweep_and_heal("(2 of 3 so far)");
     blog.sweep();
     assert_eq!(blog.heal(), [format!("healed {MOVED}")]);
     assert_eq!(blog.source("a"), format!("See [the tides]({}/newer#springs).\n", other.origin));

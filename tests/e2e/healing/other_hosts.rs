@@ -75,7 +75,10 @@ fn a_sweep_files_a_parked_link_for_a_person_and_calls_nothing_dead() {
 
     let report = site.blog.run(&["sweep", "--format", "json"]).exits(0).json();
     assert_eq!((&report["findings"], &report["unverified"][0]["reason"]), (&json!([]), &json!("a parked domain")));
-    assert_eq!(report["notices"], json!(["Filed as probably gone, for you to decide: 1 link. See `sitemend bugs`."]));
+    assert_eq!(
+        report["notices"],
+        json!(["Probably gone, and so among the things to fix: 1 link. Decide with `sitemend bugs accept -i`."])
+    );
     site.blog.heal();
     let occurrence = site.occurrence();
     assert_eq!(occurrence["message"], "probably gone: a parked domain");
@@ -148,7 +151,7 @@ fn it_earns_strikes_only_once_it_is_dead_and_loses_them_when_parked() {
         site.other.forget("/tides");
         site.blog.sweep();
         site.blog.heal();
-        site.blog.assert_bug(BUG, "waiting", "strike 1 of 2");
+        site.blog.assert_bug(BUG, "waiting", "(1 of 2 so far)");
     }
 }
 

@@ -44,7 +44,11 @@ fn one_write_has_every_provable_edit_and_what_is_left_is_named() {
     blog.assert_bug("dead-link: /a/", "blocked", "/missing.png: an image");
     blog.assert_bug("dead-link: /a/", "blocked", "/imprint/: it is on the public page but not in the stored source");
     let bug = blog.bug("dead-link: /a/");
-    assert!(bug["edit"].as_str().unwrap().ends_with("content/a.md") && notes(&bug)[1] == "lane: post", "{bug:#}");
+    assert!(
+        bug["edit"].as_str().unwrap().ends_with("content/a.md")
+            && notes(&bug)[1] == "sitemend looks for a repair that it can prove",
+        "{bug:#}"
+    );
     assert!(blog.run(&["bugs"]).exits(0).stdout.contains("content/a.md"));
 }
 

@@ -38,7 +38,7 @@ fn a_link_to_which_hugo_adds_its_base_path_is_rolled_back() {
     assert!(Command::new("hugo").arg("--quiet").current_dir(project.root()).status().unwrap().success());
     project.sweep();
     let said = project.run(&["heal", &project.id("absolute-self-link: /docs/a/")]).exits(1).stdout;
-    assert!(said.ends_with("No changes (not counting 1 rolled back).\n"), "{said}");
+    assert!(said.contains("No changes (not counting 1 rolled back).\n"), "{said}");
     project.assert_bug("absolute-self-link: /docs/a/", "blocked", "/docs/docs/b/");
     assert_eq!(project.read("content/a.md"), post);
     assert!(!project.read("www/docs/a/index.html").contains("/docs/docs/"));

@@ -20,7 +20,7 @@ fn a_link_in_the_footer_of_every_page_is_listed_in_a_few_lines() {
     let mut printed = String::new();
     for command in commands {
         let output = blog.run(command).stdout;
-        assert!(output.lines().count() < 40 && output.contains(" more bugs, which "), "{output}");
+        assert!(output.lines().count() < 40 && output.contains(" more pages, which "), "{output}");
         printed += &format!("$ sitemend {}\n{output}\n", command.join(" "));
     }
     assert_snapshot("site-wide-cause", &printed);

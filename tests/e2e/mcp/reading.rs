@@ -55,6 +55,27 @@ fn only_a_published_page_leads_to_a_document() {
 }
 
 #[test]
+fn no_tool_gives_a_hidden_passage_or_a_drafts_name() {
+    let blog = blog("heal", "[redirects]\n'/gone/' = '/about/'");
+    blog.post("merger", "---\ndraft: true\nslug: plans\n---\n# Initech\n");
+    blog.post("a", &format!("---\nnote: Initech buys us\n---\n{WALKS}\nSee [more](/merger/).\n"));
+    blog.server.answer("/a/", 200, "<h1>Walks</h1><p>Read <a href=/gone/>the guide</a> before you set out, and <a href=/about/>about us</a> afterwards. See <a href=/merger/>more</a>.");
+    blog.sweep();
+    blog.heal();
+    let bug = blog.json(&["bugs", "show", "--page", "/a/"])["bugs"][0].clone();
+    assert!(
+        bug.to_string().contains("the draft merger.md") && bug["diff"].as_str().unwrap().contains("afterwards"),
+        "{bug:#}"
+    );
+    let mut client = McpClient::on_stdio(&blog, &[]);
+    for tool in ["get_bug", "read_document", "list_changes"] {
+        let answer = client.call(tool, json!({ "bug": bug["id"] })).to_string();
+        assert!(!answer.contains("Initech") && !answer.contains("merger.md"), "{answer}");
+        assert_eq!(answer.contains("afterwards"), tool == "read_document", "{answer}");
+    }
+}
+
+#[test]
 fn a_long_page_comes_in_parts_and_without_secrets() {
     let blog = blog("detect", "");
     blog.post("long", &format!("# Long\n\n{} ftp://ann:hunter22@example.com/ The end.\n", "word ".repeat(7000)));
@@ -103,5 +124,9 @@ fn a_draft_is_linted_as_the_command_does_it() {
     let linted = client.call("lint_draft", json!({ "content": "A cafÃ©, [here](/gone/).", "file": "content/new.md" }));
     let rules = Vec::from_iter(linted["findings"].as_array().unwrap().iter().map(|one| one["rule"].as_str().unwrap()));
     assert_eq!(rules, ["dead-link", "encoding-artifact"]);
-    client.refuses("lint_draft", json!({ "content": "a", "file": "../a.md" }), "within the project");
+    client.refuses("lint_draft", json!({ "content": "a", "file": "../a.md" }), "within the site's sources");
+    blog.write("private.md", "# Dismiss Jane\n");
+    let linted =
+        client.call("lint_draft", json!({ "content": "[A](b.md), [B](../private.md#dismiss-jan)", "file": "a.md" }));
+    assert!(linted["findings"].as_array().unwrap().len() == 1 && !linted.to_string().contains("jane"), "{linted}");
 }

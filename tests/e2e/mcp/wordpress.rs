@@ -73,3 +73,17 @@ fn a_garbled_title_is_a_place_of_its_bug() {
         (&json!("healed"), &json!("At the café"))
     );
 }
+
+#[test]
+fn a_blocks_settings_must_change_with_its_link() {
+    let site = WordPress::start();
+    let block = "<!-- wp:file {\"href\":\"/lost.pdf\"} -->\n<div class=\"wp-block-file\"><a href=\"/lost.pdf\">Map</a></div>\n<!-- /wp:file -->";
+    let (post, _) = (site.post("walks", block), site.post("guide", "<p>The guide.</p>"));
+    let project = project(&site);
+    let mut client = McpClient::on_stdio(&project, &[]);
+    let mut edit = client.edit_of(&id_of(&project, "dead-link: /blog/walks/"), "=\"/lost.pdf", "=\"/blog/guide/");
+    client.refuses("edit_document", edit.clone(), "still-there");
+    edit["more"] = json!([{ "old_text": ":\"/lost.pdf", "new_text": ":\"/blog/guide/" }]);
+    client.call("edit_document", edit);
+    assert_eq!(site.content(post.id), block.replace("/lost.pdf", "/blog/guide/"));
+}

@@ -14,12 +14,7 @@ fn an_edit_is_written_checked_on_the_public_page_and_undone() {
     let mut client = McpClient::on_stdio(&blog, &[]);
     let mut edit = client.edit_of(&id_of(&blog, A), "(/gone/)", "(/b/)");
     edit["dry_run"] = true.into();
-    assert!(
-        client.call("edit_document", edit.clone())["bugs"][0]["diff"]
-            .as_str()
-            .unwrap()
-            .contains("+Read [the guide](/b/)")
-    );
+    assert_eq!(client.call("edit_document", edit.clone())["bugs"][0]["changed"], json!(["-gone", "+b"]));
     assert_eq!(blog.source("a"), WALKS);
     edit["dry_run"] = false.into();
     assert_eq!(client.call("edit_document", edit)["bugs"][0]["status"], "healed");
@@ -41,19 +36,17 @@ fn a_refusal_says_what_would_pass_and_leaves_the_page_and_the_bug_alone() {
     for (old, new, why) in [
         ("/lost/", "/b/", "is not in the document"),
         ("](/", "](/b", "more than once"),
-        ("set out", "set off", "still-there"),
         ("/gone/", "/invented/", "answer 200"),
-        ("[the guide](/gone/)", "the guide", "may not be removed"),
-        ("[the guide](/gone/) before you set out", "[the guide](/b/)", "content-deleted"),
-        ("(/gone/)", "(/b/) <script>alert(1)</script>", "script"),
-        ("(/gone/)", "(/b/) cafÃ©", "encoding-artifact"),
-        ("(/gone/)", "(/b/) AKIAABCDEFGHIJKLMNOP", "secret-added"),
-        (
-            "(/gone/) before you set out, and [about us](/about/)",
-            "(/b/) before you set out, and [about us](/b/)",
-            "not at fault",
-        ),
-        ("2020-01-02\n", "2020-01-02\ndraft: true\n", "status may not be changed"),
+        ("/gone/", "/gone/#top", "new-finding"),
+        ("/gone/", "/b/?key=AKIAABCDEFGHIJKLMNOP", "secret-added"),
+        ("/gone/", "javascript:alert(1)", "script"),
+        ("set out", "set off", "only these may change: `/gone/`"),
+        ("(/gone/) before", "(/b/) after", "only these may change"),
+        ("[the guide](/gone/)", "the guide", "No agent removes a link"),
+        ("(/gone/)", "(/b/) <script>alert(1)</script>", "outside-defect"),
+        ("(/gone/)", "(/b/) [Buy now](/b/)", "outside-defect"),
+        ("2020", "2021", "date may not be changed"),
+        ("---\n# Walks", "draft: true\n---\n# Walks", "status may not be changed"),
     ] {
         (edit["old_text"], edit["new_text"]) = (old.into(), new.into());
         client.refuses("edit_document", edit.clone(), why);
@@ -98,6 +91,29 @@ fn in_review_mode_only_a_person_lets_the_edit_through_and_the_agent_cannot_swap_
     blog.run(&["bugs", "approve", &id.to_string()]).exits(0);
     blog.heal();
     assert_eq!((blog.source("a"), &blog.bug(A)["status"]), (WALKS.replace("/gone/", "/b/"), &json!("healed")));
+}
+
+#[test]
+fn two_approved_edits_of_one_document_are_both_written() {
+    let blog = blog("review", ALLOW_ALL);
+    blog.post("a", "# A\n\nRead [this](/gone/) at the cafÃ© today.\n").sweep();
+    let (mut client, line) = (McpClient::on_stdio(&blog, &[]), "Read [this](/gone/) at the cafÃ© today.");
+    for (title, old, new) in [(A, "/gone/", "/b/"), ("encoding-artifact: /a/", "cafÃ©", "café")] {
+        let edit = client.edit_of(&id_of(&blog, title), line, &line.replace(old, new));
+        client.call("edit_document", edit);
+    }
+    blog.run(&["bugs", "approve", "--all"]).exits(0);
+    blog.heal();
+    assert_eq!(blog.source("a"), "# A\n\nRead [this](/b/) at the café today.\n");
+    client.refuses("undo", json!({ "change": 1 }), "a person ordered or approved");
+}
+
+#[test]
+fn a_persons_change_is_not_undone() {
+    let blog = blog("heal", ALLOW_ALL);
+    blog.run(&["bugs", "fix", "--target", "/gone/", "--to", "/about/"]).exits(0);
+    McpClient::on_stdio(&blog, &[]).refuses("undo", json!({ "change": 1 }), "a person ordered or approved");
+    assert!(!blog.source("a").contains("/gone/"));
 }
 
 #[test]

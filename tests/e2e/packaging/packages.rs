@@ -12,7 +12,7 @@ const ARM64: u32 = 0x0100_000c;
 
 fn assert_runs_the_demo(project: &Project, installed: &Path) {
     let printed = run(command_in(project.root(), installed).arg("demo")).exits(0).stdout;
-    assert!(printed.contains("4 healed"), "{printed}");
+    assert!(printed.contains("4 changes"), "{printed}");
 }
 
 /// Returns the head of a macOS binary: its header, an LC_UUID, and an LC_BUILD_VERSION with the oldest macOS.

@@ -176,7 +176,7 @@ fn a_mistake_in_the_cms_section_is_named_and_no_secret_is_shown() {
 fn every_example_config_loads() {
     let examples = fs::read_dir(in_repository("crawler-config")).unwrap();
     let project = Project::new();
-    for example in examples.map(|example| example.unwrap().path()) {
+    for example in examples.map(|example| example.unwrap().path()).filter(|path| path.extension().unwrap() == "toml") {
         project.write("sitemend.toml", fs::read(&example).unwrap()).run(&["bugs"]).exits(0);
     }
     assert!(project.path("sitemend.toml").exists());

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use sitemend_base::document::DocumentBody;
+use super::verification::defects_only::ensure_only_defects_change;
+use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_base::fingerprint::digest;
 use sitemend_config::secret_masking::patterns::find_added_secret;
 use sitemend_ledger::{Bug, BugStatus, KeptRepair};
 use sitemend_page::Page;
@@ -12,12 +14,12 @@ use sitemend_stores::StoredDocument;
 use sitemend_stores::files::{SourceFile, SourceFormat};
 
 use super::final_status::{occurrences_to_repair, refresh_occurrences};
-use super::proposal::{FixerRepair, propose, reuse_proposed_repair};
+use super::proposal::{FixerRepair, propose};
 use super::rejection::RoundFailureClass::{NewFinding, SecretAdded, StillThere};
 use super::rejection::{FixerRejection, RoundResult, describe_occurrence};
 use super::repair_subject::{RepairSubject, is_same_occurrence};
 use super::verification::one_document::{added_links, ensure_source_file_kept};
-use crate::anchored_edit::{AnchoredEdit, DocumentText};
+use crate::anchored_edit::AnchoredEdit;
 use crate::confinement::Confinement;
 use crate::error::{HealError, HealResult};
 use crate::lanes::{LaneContext, LaneOutcome, LaneResult, published_documents, routing};
@@ -31,8 +33,12 @@ pub struct AgentEdit {
 
 /// Whether the bug's turn is for an agent's edit: this run's, or one that was shown for approval.
 pub(crate) fn is_due(context: &LaneContext<'_>, bug: &Bug) -> bool {
-    let kept = bug.proposal.as_ref().and_then(|proposal| proposal.kept.as_ref());
-    context.agent_edit.is_some() || kept.is_some_and(|kept| kept.is_agent_edit)
+    context.agent_edit.is_some() || kept_replacements(bug).is_some()
+}
+
+fn kept_replacements(bug: &Bug) -> Option<(&DocumentId, &[(String, String)])> {
+    let kept = bug.proposal.as_ref()?.kept.as_ref()?;
+    (!kept.agent_replacements.is_empty()).then_some((&kept.document, &kept.agent_replacements))
 }
 
 pub(crate) async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
@@ -43,14 +49,24 @@ pub(crate) async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneRe
         ));
     }
     refresh_occurrences(context, bug).await?;
-    let repair = match context.agent_edit {
-        Some(sent) => Some(verified_repair(context, bug, sent).await?),
-        None => reuse_proposed_repair(context, bug).await?,
+    let repair = match (context.agent_edit, kept_replacements(bug)) {
+        (Some(sent), _) => verified_repair(context, bug, sent).await?,
+        // Another approved change may have been written to the document since, so the edit is made and judged anew.
+        // The gate asks for a new approval after any other edit.
+        (None, kept) => {
+            let (id, replacements) = kept.map(|(id, all)| (id.clone(), all.to_vec())).ok_or(HealError::Conflict)?;
+            let version = digest(context.gate.read(&id, bug).await?.text());
+            let edit = AnchoredEdit { document: Some(id.to_string()), version, replacements };
+            match verified_repair(context, bug, &AgentEdit { edit, is_confined: false }).await {
+                Err(HealError::Hold(why)) => {
+                    bug.note(format!("the agent's edit no longer passes: {why}"));
+                    return Ok(LaneOutcome::Finished(BugStatus::Todo, "the agent's edit is dropped"));
+                }
+                verified => verified?,
+            }
+        }
     };
-    match repair {
-        Some(repair) => propose(context, bug, repair).await,
-        None => Ok(LaneOutcome::Finished(BugStatus::Todo, "the agent's edit is dropped, as the document has changed")),
-    }
+    propose(context, bug, repair).await
 }
 
 async fn verified_repair(context: &mut LaneContext<'_>, bug: &mut Bug, sent: &AgentEdit) -> HealResult<FixerRepair> {
@@ -59,10 +75,8 @@ async fn verified_repair(context: &mut LaneContext<'_>, bug: &mut Bug, sent: &Ag
     }
     let refused = |error: anyhow::Error| HealError::Hold(format!("{error:#}").into());
     let (public, documents) = published_documents::of_bug(context, bug).await?;
-    let texts = Vec::from_iter(documents.iter().map(DocumentText::of));
-    let chosen = sent.edit.choose(&texts).map_err(refused)?;
-    let text = sent.edit.apply(chosen).map_err(refused)?;
-    let found = documents.into_iter().find(|one| one.id.to_string() == chosen.id).ok_or(HealError::Conflict)?;
+    let chosen = sent.edit.choose(&documents).map_err(refused)?;
+    let (text, found) = (sent.edit.apply(chosen).map_err(refused)?, &chosen.stored);
     // A search gives a place without settling a write to it that is in doubt.
     let read = context.gate.read(&found.id, bug).await?;
     if read.body != found.body {
@@ -82,7 +96,23 @@ async fn verified_repair(context: &mut LaneContext<'_>, bug: &mut Bug, sent: &Ag
     subject.verify_new_links(&new_links).await.map_err(FixerRejection::for_agent)?;
     bug.note(format!("an agent's edit of {} passed sitemend's checks", read.id));
     let (document, body) = (read.id.clone(), DocumentBody::Text(text));
-    Ok((read, KeptRepair { document, body, keys, removed_when_built: Vec::new(), is_agent_edit: true }))
+    let agent_replacements = narrowed(&sent.edit.replacements, read.text());
+    Ok((read, KeptRepair { document, body, keys, removed_when_built: Vec::new(), agent_replacements }))
+}
+
+/// Cuts each replacement down to the words that differ, where those are still found only once. A wide anchor may take in
+/// another bug's defect, whose repair would then leave it unfound.
+fn narrowed(replacements: &[(String, String)], text: &str) -> Vec<(String, String)> {
+    let narrow = |(old, new): &(String, String)| {
+        let [old_words, new_words] = [old, new].map(|one| Vec::from_iter(one.split_inclusive(' ')));
+        let start = old_words.iter().zip(&new_words).take_while(|(old, new)| old == new).count();
+        let (old_words, new_words) = (&old_words[start..], &new_words[start..]);
+        let end = old_words.iter().rev().zip(new_words.iter().rev()).take_while(|(old, new)| old == new).count();
+        let [short_old, short_new] = [old_words, new_words].map(|words| words[..words.len() - end].concat());
+        let is_unique = !short_old.is_empty() && text.find(&short_old) == text.rfind(&short_old);
+        if is_unique { (short_old, short_new) } else { (old.clone(), new.clone()) }
+    };
+    replacements.iter().map(narrow).collect()
 }
 
 /// Runs the checks that need no request. Returns the edited document, and the keys of the occurrences that it repairs.
@@ -95,6 +125,7 @@ fn check_text(subject: &mut RepairSubject, read: &StoredDocument, text: &str) ->
         let [before, after] = [read.text(), text].map(|text| SourceFile::from_text(Path::new(name), format, text));
         ensure_source_file_kept(name, &before, &after)?;
     }
+    ensure_only_defects_change(name, &subject.bug.rule, &subject.in_source, read.text(), text)?;
     let after = subject.frame.parse_as(read, &subject.url, text);
     let after = after.map_err(|why| NewFinding.because(format!("{name} cannot be read: {why}")))?;
     subject.check_markup(name, subject.source.as_ref(), &after, true, false)?;

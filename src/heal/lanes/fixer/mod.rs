@@ -156,7 +156,7 @@ async fn obtain_verified_repair(
         _ => as_file_set(context, bug, &changes).await?,
     };
     let VerifiedRepair { keys, removed_when_built, .. } = verified;
-    let kept = KeptRepair { document: read.id.clone(), body, keys, removed_when_built, is_agent_edit: false };
+    let kept = KeptRepair { document: read.id.clone(), body, keys, removed_when_built, agent_replacements: Vec::new() };
     Ok(Some((read, kept)))
 }
 

@@ -25,6 +25,8 @@ pub(super) enum RoundFailureClass {
     StillThere,
     NewFinding,
     VerifyFailed,
+    /// Only an edit through MCP fails so.
+    OutsideDefect,
 }
 
 impl RoundFailureClass {
@@ -49,6 +51,9 @@ impl RoundFailureClass {
             }
             Self::NewFinding => {
                 "An edit passes if no rule finds anything new, and each new link answers 200. Try it with lint_draft and check_link"
+            }
+            Self::OutsideDefect => {
+                "An edit passes if it replaces the defect's own text and nothing else. No agent removes a link"
             }
             Self::SecretAdded => "An edit passes if it adds no key, token or password",
             _ => {

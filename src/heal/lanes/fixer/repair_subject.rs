@@ -23,7 +23,7 @@ pub(super) struct RepairSubject<'a> {
     /// A copy of the bug, in which the occurrences that this run may not touch count as ignored.
     pub bug: Bug,
     pub url: Url,
-    public: Option<Page>,
+    pub public: Option<Page>,
     /// The document behind the bug's page, if it has one.
     pub document: Option<StoredDocument>,
     /// That document, parsed.

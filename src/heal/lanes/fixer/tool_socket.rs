@@ -19,11 +19,15 @@ use sitemend_stores::files::{SourceFile, SourceFormat};
 use tempfile::TempDir;
 use tokio::net::UnixListener;
 
+use super::rejection::FixerRejection;
+use super::repair_subject::RepairSubject;
 use super::reproduction::FixerTask;
+use super::verification::defects_only::ensure_only_defects_change;
 use super::workspace::copy_differences::{ChangedFile, MAX_CHANGED_BYTES};
 use super::workspace::sandbox::Sandbox;
 use super::workspace::scratch_copies::ScratchCopy;
 use crate::anchored_edit::{AnchoredEdit, DocumentText};
+use crate::public_text;
 
 /// Serves the session on the socket until the future is dropped.
 pub type FixerToolServer = for<'s> fn(&'s UnixListener, FixerSession<'s>) -> LocalBoxFuture<'s, ()>;
@@ -93,11 +97,15 @@ impl FixerSession<'_> {
     /// Makes the edit in the copy, if it passes the checks that need no program. Returns the document afterwards.
     pub fn edit_document(&self, edit: &AnchoredEdit, dry_run: bool) -> Result<DocumentText> {
         let (mut file, source, document) = self.open_document()?;
-        let after = source.encoded(&edit.apply(edit.choose(std::slice::from_ref(&document))?)?)?;
+        let text = edit.apply(edit.choose(std::slice::from_ref(&document))?)?;
+        let RepairSubject { bug, in_source, .. } = &self.task.subject;
+        let refused = |rejection: FixerRejection| anyhow!(rejection.for_agent().reason());
+        ensure_only_defects_change(&document.id, &bug.rule, in_source, source.text(), &text).map_err(refused)?;
+        let after = source.encoded(&text)?;
         let before = Some(std::fs::read(self.task.workspace.scratch.original().join(&document.id))?);
         let changed = ChangedFile { path: document.id, before, after };
         let checked = self.task.check_files(std::slice::from_ref(&changed), &BTreeMap::new());
-        checked.map_err(|rejection| anyhow!("{}", rejection.for_agent().reason()))?;
+        checked.map_err(refused)?;
         if !dry_run {
             file.rewind().and_then(|()| file.set_len(0)).and_then(|()| file.write_all(&changed.after))?;
         }
@@ -118,7 +126,12 @@ impl FixerSession<'_> {
             Some(format) => SourceFile::decode(path, format, &bytes)?,
             None => SourceFile::from_text(path, SourceFormat::Other, str::from_utf8(&bytes)?),
         };
-        let document = DocumentText { id: name.clone(), ..DocumentText::of(&stored.with_text(source.text().into())) };
+        let RepairSubject { public, source: parsed, .. } = &self.task.subject;
+        let (public, parsed) = public.as_ref().zip(parsed.as_ref()).with_context(none)?;
+        public_text::of(stored, parsed, public).map_err(|why| anyhow!(why.reason()))?;
+        let text = public_text::masked(source.text(), public);
+        let document =
+            DocumentText { id: name.clone(), ..DocumentText::new(stored.with_text(source.text().into()), text) };
         Ok((file, source, document))
     }
 }

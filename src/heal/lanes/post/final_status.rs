@@ -1,20 +1,18 @@
 //! Decides the status of a bug of the post lane once there is nothing more to write.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use sitemend_audit::Site;
-use sitemend_base::wording::{short_address, shorten};
 use sitemend_ledger::{Bug, BugStatus, OccurrenceState};
 use sitemend_rules::findings::Occurrence;
-use url::Url;
 
 use super::edit_plan::EditPlan;
 use super::sources::PageSources;
 use crate::error::{Explanation, HealError, RepairObstacle};
 use crate::lanes::{AWAITING_DEPLOY, DEPLOY_OVERDUE, LaneOutcome, LaneResult, close_bug};
+use crate::results::reasons;
 use crate::write_gate::DAY;
 
-const MAX_NAMED: usize = 8;
 const NOT_IN_SOURCE: &str = "it is on the public page but not in the stored source, so it comes from the theme, a template, a plugin or an old cache";
 
 /// Closes the bug, or says what it waits for. `shown` is what the public page has, and `plans` what each source has.
@@ -63,7 +61,8 @@ pub(super) fn conclude(
 
 /// Says what holds up the occurrences that are `left`, each given by its key.
 pub(super) fn wait_or_hold(site: &Site, bug: &Bug, left: &[(String, RepairObstacle)]) -> HealError {
-    let why = describe_obstacles(site.config.url(), bug, left).into();
+    let obstacles = left.iter().map(|(key, obstacle)| (key.as_str(), obstacle.to_string()));
+    let why = reasons::describe(bug, site.config.url().as_str(), obstacles).into();
     let waits = left.iter().filter_map(|(_, obstacle)| match obstacle {
         RepairObstacle::Wait(_, until) => Some(*until),
         RepairObstacle::Hold(_) => None,
@@ -73,27 +72,4 @@ pub(super) fn wait_or_hold(site: &Site, bug: &Bug, left: &[(String, RepairObstac
         Some(_) => HealError::Wait(why, waits.flatten().min()),
         None => HealError::Hold(why),
     }
-}
-
-/// Returns a line for each cause, with the occurrences that it holds up.
-fn describe_obstacles(site: &Url, bug: &Bug, left: &[(String, RepairObstacle)]) -> String {
-    let mut by_cause = BTreeMap::<String, Vec<String>>::new();
-    for (key, obstacle) in left {
-        let is_link = bug.occurrence(key).is_some_and(|tracked| tracked.target.is_some());
-        let name = if is_link {
-            shorten(short_address(key, site.as_str()), 200).into_owned()
-        } else {
-            format!("\"{}\"", shorten(key, 60))
-        };
-        let names = by_cause.entry(obstacle.to_string()).or_default();
-        if names.last() != Some(&name) {
-            names.push(name);
-        }
-    }
-    let more = |count: usize| (count > MAX_NAMED).then(|| format!("and {} more", count - MAX_NAMED));
-    let line = |(why, names): (&String, &Vec<String>)| {
-        let names: Vec<String> = names.iter().take(MAX_NAMED).cloned().chain(more(names.len())).collect();
-        format!("{}: {why}", names.join(", "))
-    };
-    by_cause.iter().take(MAX_NAMED).map(line).chain(more(by_cause.len())).collect::<Vec<_>>().join("\n")
 }

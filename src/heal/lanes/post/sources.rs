@@ -162,7 +162,7 @@ impl PageSources {
     pub(super) fn ensure_any(&self, bug: &mut Bug) -> HealResult<()> {
         let Some(why) = self.no_document.clone().filter(|_| self.sources.is_empty()) else { return Ok(()) };
         bug.lane = Some(Lane::Hold);
-        bug.note("lane: hold, as the page is not one document that sitemend may edit");
+        bug.note("it is left to a person, as the page is not one document that sitemend may edit");
         Err(HealError::Hold(why))
     }
 
@@ -184,7 +184,9 @@ fn obstacle_to(context: &LaneContext<'_>, bug: &Bug, place: &FoundPlace) -> anyh
     }
     let Some(page) = &place.page else { return Ok(None) };
     if !routing::allows_post_lane(context.site, &bug.rule, page) {
-        return Ok(Some(RepairObstacle::Hold("a [[lane]] keeps the post lane off the page that it belongs to".into())));
+        return Ok(Some(RepairObstacle::Hold(
+            "a [[lane]] entry of the config keeps sitemend off the page that it belongs to".into(),
+        )));
     }
     let ignores_same = |other: &Bug| {
         bug.present_occurrences().any(|own| other.occurrence(&own.key).is_some_and(TrackedOccurrence::is_ignored))

@@ -9,7 +9,7 @@ use regex::regex;
 use rustc_hash::FxHashMap;
 use sitemend_base::wording::count;
 use sitemend_page::edit::heading_ids::headings_of;
-use sitemend_page::{Element, Page};
+use sitemend_page::{Element, Page, Syntax};
 use sitemend_stores::files::generators::{Projects, paths};
 use sitemend_stores::files::{FormerFile, FormerFiles, SourceFormat};
 
@@ -19,6 +19,7 @@ use crate::lint::session::LintSession;
 use crate::lint::{UnsavedFiles, source_walk};
 
 const UNMENDED_NAMED: usize = 5;
+const SETTINGS_ENDINGS: [&str; 10] = ["css", "js", "json", "mjs", "mts", "py", "toml", "ts", "yaml", "yml"];
 
 pub struct PlannedEdits {
     pub files: Vec<RewrittenFile>,
@@ -38,6 +39,15 @@ impl EditedProject {
     pub fn edits_for_moves(&self, moves: &[(PathBuf, PathBuf)]) -> Result<PlannedEdits> {
         let (projects, mut after, mut former) = (self.unsaved.projects(), self.unsaved.clone(), FormerFiles::default());
         for (from, to) in moves {
+            // No address changes with the folder that holds every page.
+            let holds_all =
+                |sources: &[PathBuf]| !sources.is_empty() && sources.iter().all(|one| one.starts_with(from));
+            if projects.around(from).is_some_and(|project| !project.is_plain() && holds_all(&project.layout().sources))
+            {
+                let notice =
+                    format!("No link changes. Give the generator's config the new name of {}.", from.display());
+                return Ok(PlannedEdits { files: Vec::new(), notices: vec![notice] });
+            }
             let files = if from.is_dir() { projects.files().files_below(from) } else { vec![from.clone()] };
             for path in files {
                 let now = to.components().chain(path.strip_prefix(from)?.components()).collect::<PathBuf>();
@@ -50,7 +60,10 @@ impl EditedProject {
             }
         }
         let (first, _) = moves.first().context("no file is renamed")?;
-        self.plan(first, &projects, FormerState::new(former), after)
+        let notice = notice_of_settings(&top_of(first, &projects), &projects, &former.files);
+        let mut planned = self.plan(first, &projects, FormerState::new(former), after)?;
+        planned.notices.extend(notice);
+        Ok(planned)
     }
 
     /// Returns where the words of the heading at this offset are written, if there is one.
@@ -67,7 +80,11 @@ impl EditedProject {
         let page = project.parse(file, text.into()).context("the file cannot be read")?;
         let heading = heading_at(&page, offset).context("only a heading can be renamed; put the cursor in one")?;
         let (mut new_text, mut after) = (text.to_owned(), self.unsaved.clone());
-        new_text.replace_range(words_of(heading), words.trim());
+        if page.syntax == Syntax::Rst {
+            new_text = with_rules_for(text, words_of(heading), words.trim());
+        } else {
+            new_text.replace_range(words_of(heading), words.trim());
+        }
         after.set(file.into(), &new_text);
 
         let (old_ids, new_ids) = (project.ids(file), after.projects().of(file).ids(file));
@@ -75,8 +92,12 @@ impl EditedProject {
         // The ids of equal headings are numbered, so links would shift from one to another.
         let is_numbered =
             |id: &String| regex!(r"^(.+)[-_]\d+$").captures(id).is_some_and(|parts| new_ids.ids.contains(&parts[1]));
+        let letters = |words: &str| String::from_iter(words.chars().filter(|c| c.is_alphanumeric())).to_lowercase();
+        let both = [letters(&heading.text()), letters(words)];
+        let mut others = headings_of(&page).filter(|other| other.span() != heading.span());
         ensure!(
-            !lost.iter().chain(&gained).any(is_numbered),
+            !(lost.iter().chain(&gained).any(is_numbered)
+                && others.any(|other| both.contains(&letters(&other.text())))),
             "another heading of this file has the same words, so links could change places; give one of them its own id first"
         );
         let (path, now) = (file.to_path_buf(), Some(file.into()));
@@ -131,14 +152,50 @@ impl EditedProject {
     }
 }
 
+/// Rewords a heading of reStructuredText, which is none unless the lines above and below are as long as its words.
+fn with_rules_for(text: &str, span: Range<usize>, words: &str) -> String {
+    let line_start = text[..span.start].rfind('\n').map_or(0, |at| at + 1);
+    // A wide character takes two columns, and a longer line does no harm.
+    let width = span.start - line_start + words.chars().map(|c| if c > '\u{10ff}' { 2 } else { 1 }).sum::<usize>();
+    let lengthen = |found: &regex::Captures| {
+        format!("{}{}{}", &found[1], found[2][..1].repeat(width.max(found[2].len())), &found[3])
+    };
+    let above = regex!(r"((?:^|\n\r?\n))([[:punct:]]{2,})(\r?\n[ \t]*)$").replace(&text[..span.start], lengthen);
+    let below = regex!(r"^([ \t]*\r?\n)([[:punct:]]+)()").replace(&text[span.end..], lengthen);
+    format!("{above}{words}{below}")
+}
+
+/// Says which settings and style sheets name a file that moves. Their addresses are not links that `lint` can mend.
+fn notice_of_settings(top: &Path, projects: &Projects, moved: &[FormerFile]) -> Option<String> {
+    let names = Vec::from_iter(
+        moved
+            .iter()
+            .filter(|file| {
+                SourceFormat::of(&file.path).and_then(SourceFormat::syntax).is_none_or(|syntax| syntax == Syntax::Css)
+            })
+            .filter_map(|file| file.path.file_name()?.to_str()),
+    );
+    let is_settings =
+        |path: &PathBuf| path.extension().is_some_and(|ending| SETTINGS_ENDINGS.iter().any(|known| ending == *known));
+    let names_one =
+        |path: &PathBuf| projects.files().text(path).is_some_and(|text| names.iter().any(|name| text.contains(name)));
+    let files = if names.is_empty() { Vec::new() } else { projects.files().files_below(top) };
+    let naming = files.into_iter().filter(is_settings).filter(names_one).take(UNMENDED_NAMED);
+    let naming = Vec::from_iter(naming.map(|path| path.strip_prefix(top).unwrap_or(&path).display().to_string()));
+    (!naming.is_empty()).then(|| format!("These name a file that moves, and may need a change: {}.", naming.join(", ")))
+}
+
 fn heading_at(page: &Page, offset: usize) -> Option<Element<'_>> {
     headings_of(page).find(|heading| (heading.span().start..=words_of(*heading).end).contains(&offset))
 }
 
 /// Returns where a heading's words are written, without its marks and attributes.
 fn words_of(heading: Element) -> Range<usize> {
-    let (span, source) = (heading.span(), &heading.page().source);
-    if source[span.clone()].starts_with('<') {
+    let (mut span, source) = (heading.span(), &heading.page().source);
+    if heading.page().syntax == Syntax::Rst {
+        let overline = regex!(r"^[[:punct:]]{2,}[ \t]*\r?\n").find(&source[span.clone()]);
+        span.start += overline.map_or(0, |line| line.end());
+    } else if source[span.clone()].starts_with('<') {
         return heading.inner_span();
     }
     let line = source[span.clone()].lines().next().unwrap_or_default();

@@ -28,6 +28,17 @@ const CODE_HOSTS: [&str; 8] = [
     "huggingface.co",
 ];
 
+const KEPT_FOR: &str = "the link is kept, as its address belongs to";
+
+/// Takes the title and the id of a draft out of a reason, for a reader who has no login.
+pub fn without_unpublished(text: &str) -> String {
+    let masked = |line: &str| match line.split_once(KEPT_FOR) {
+        Some((start, _)) => format!("{start}{KEPT_FOR} something that is not published."),
+        None => line.to_owned(),
+    };
+    Vec::from_iter(text.split('\n').map(masked)).join("\n")
+}
+
 /// A link that has just been found dead, to a whole page, and for which no address is known.
 pub(super) struct RemovalCandidate<'a> {
     pub tracked: &'a TrackedOccurrence,
@@ -140,7 +151,7 @@ fn reason_to_keep_internal(
 ) -> Option<String> {
     match owner {
         AddressOwner::Site(Ok(AddressClaim::Owned(owner))) => {
-            return Some(format!("the link is kept, as its address belongs to {owner}"));
+            return Some(format!("{KEPT_FOR} {owner}"));
         }
         AddressOwner::Site(Ok(AddressClaim::Moved(new))) => return Some(format!("this page has moved to {new}")),
         _ => {}
@@ -187,7 +198,7 @@ pub(super) fn wait_for_strikes(
     }
     let had = tracked.strikes.map_or(0, |strikes| strikes.count).min(needed);
     let why = format!(
-        "strike {had} of {needed}: {demand} in {} over {}",
+        "sitemend waits, as {demand} in {} over {} ({had} of {needed} so far)",
         count(needed as usize, "sweep"),
         humantime::format_duration(span).to_string().replace("day", " day")
     );
@@ -266,7 +277,10 @@ mod tests {
     fn by_default_an_own_link_goes_only_for_a_410_that_has_had_its_strikes() {
         assert!(ruling(DEAD).starts_with("hold: the link is kept, as the page may have moved"));
         assert!(ruling(RemovalCase { owner: AddressOwner::SisterSite, ..DEAD }).starts_with("hold"));
-        assert!(ruling(RemovalCase { is_gone: true, has_strikes: false, ..DEAD }).starts_with("wait: strike 1 of 3"));
+        assert!(
+            ruling(RemovalCase { is_gone: true, has_strikes: false, ..DEAD })
+                .starts_with("wait: sitemend waits, as the page must be dead in 3 sweeps over 0s (1 of 3 so far)")
+        );
         assert_eq!(ruling(RemovalCase { is_gone: true, ..DEAD }), "Remove");
     }
 

@@ -125,7 +125,7 @@ impl WritePolicy<'_> {
         if !tracked.moved_to.as_ref().is_some_and(|seen| link_move.ends_at(seen)) {
             let now = shorten(link_move.destination.as_str(), 200);
             return Some(RepairObstacle::wait(format!(
-                "it now leads to {now}, so the next sweep starts its strikes anew"
+                "it now leads to {now}, so the wait starts again at the next sweep"
             )));
         }
         wait_for_strikes(tracked, &self.site.config, self.site.clock.now(), "the redirect must be the same")

@@ -49,7 +49,7 @@ pub(super) fn ensure_content_kept(
     }
     let number = |page: &Page, kind: &str| page.elements().filter(|element| element.name() == kind).count();
     if count_hidden_elements(after) > count_hidden_elements(before) {
-        return deleted("a part of it was hidden by a style".into());
+        return deleted("a part of it was hidden".into());
     }
     match MEDIA.iter().find(|kind| number(after, kind) < number(before, kind)) {
         Some(kind) => deleted(format!("it lost an <{kind}> element")),
@@ -57,13 +57,14 @@ pub(super) fn ensure_content_kept(
     }
 }
 
-/// Counts the elements that an inline style takes out of sight.
+/// Counts the elements that an inline style or `hidden` takes out of sight.
 fn count_hidden_elements(page: &Page) -> usize {
     let hides = |style: &&str| {
         let style = style.to_lowercase().replace(char::is_whitespace, "");
         style.contains("display:none") || style.contains("visibility:hidden")
     };
-    page.elements().filter_map(|element| element.attribute("style")).filter(hides).count()
+    let by_style = page.elements().filter_map(|element| element.attribute("style")).filter(hides).count();
+    by_style + page.elements().filter(|element| element.attribute("hidden").is_some()).count()
 }
 
 /// Splits the page's text into words. Where a script has no spaces, each character counts as a word.

@@ -4,6 +4,7 @@
 mod built_site;
 mod changed_files;
 mod content_loss;
+pub(super) mod defects_only;
 pub(super) mod one_document;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use regex::regex;
 use sitemend_base::wording::shorten;
 use sitemend_ledger::TrackedOccurrence;
-use sitemend_page::Page;
+use sitemend_page::{Page, Syntax};
 use sitemend_rules::findings::Occurrence;
 use sitemend_stores::files::SourceFile;
 use url::Url;
@@ -48,6 +49,20 @@ impl RepairSubject<'_> {
             if !is_put_back && count(after, bad) >= count(before, bad).max(1) {
                 let bad = shorten(bad, 200);
                 return Err(StillThere.because(format!("a plain count still finds \"{bad}\" in {path}")));
+            }
+        }
+        if after.syntax == Syntax::WordPress && self.bug.rule.is_about_links() {
+            // The editor calls a block invalid whose settings and HTML differ.
+            let blocks = regex!(r"(?s)<!-- wp:.*?-->").find_iter(&after.source);
+            let settings = String::from_iter(blocks.map(|block| block.as_str().replace("\\/", "/")));
+            let is_in_settings = |found: &&Occurrence| settings.contains(&format!("\"{}\"", found.source_text));
+            if let Some(found) = in_source
+                .iter()
+                .filter(|found| !is_excused(found) && !found.source_text.is_empty())
+                .find(is_in_settings)
+            {
+                let bad = shorten(&found.source_text, 200);
+                return Err(StillThere.because(format!("a block's comment in {path} still has \"{bad}\"")));
             }
         }
         // A CMS may show a text otherwise than it stores it. Then the keys differ.

@@ -41,7 +41,10 @@ struct LinkTaskPlan {
 
 pub(crate) async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
     if !routing::allows_post_lane(context.site, &bug.rule, &bug.url(context.site.config.url())) {
-        return Err(HealError::hold("a [[lane]] holds this page", "Change its link by hand"));
+        return Err(HealError::hold(
+            "a [[lane]] entry of the config keeps sitemend off this page",
+            "Change its link by hand",
+        ));
     }
     bug.seen = context.gate.now();
     let mut page = PageSources::of_public_page(context, bug).await?;
