@@ -8,16 +8,16 @@ inputs:
     description: "`lint` checks the sources, `audit` a built folder or an address, and `install` only puts sitemend on the PATH"
     default: lint
   args:
-    description: The command's arguments. Quotes work as in a shell, and nothing is expanded
+    description: The command's arguments, without --format and --output. Quotes work as in a shell, and nothing is expanded
     default: .
   working-directory:
     description: The folder to run in
     default: .
   pull-request:
-    description: "`true` opens a pull request with what `lint --fix` repairs"
+    description: "`true` opens a pull request with what `lint --fix` repairs. After an `audit`, it lints the working directory"
     default: "false"
   token:
-    description: The token that pushes the repairs and opens their pull request
+    description: The token that pushes the repairs and opens their pull request. sitemend itself never gets it
     default: ${{ github.token }}
   version:
     description: The release to download. By default, the action's own

@@ -19,6 +19,8 @@ mod ledger_context;
 mod ledger_request;
 mod lint;
 mod log;
+#[cfg(test)]
+mod manual_tests;
 mod options;
 mod output_format;
 mod proposals;

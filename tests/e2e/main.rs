@@ -12,6 +12,7 @@ mod human_output;
 mod journeys;
 mod lint;
 mod logins;
+mod manual;
 mod packaging;
 mod places;
 mod redirects;

@@ -1,4 +1,7 @@
-"""Adds the scripts of generators' and themes' releases to src/browser/stock_scripts.txt. See docs/internals/testing.md."""
+"""Adds the scripts of generators' and themes' releases to src/browser/stock_scripts.txt.
+
+See docs/internals/testing.md.
+"""
 
 import argparse
 import hashlib

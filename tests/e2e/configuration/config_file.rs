@@ -1,6 +1,4 @@
-use serde_json::Value;
-
-use super::{in_repository, read};
+use super::in_repository;
 use crate::support::command::Project;
 use crate::support::host::ScriptedHost;
 
@@ -16,37 +14,6 @@ fn every_example_config_loads() {
     for example in examples {
         Project::new().run(&["rules", "list", "--config", example.to_str().unwrap()]).exits(0);
     }
-}
-
-#[test]
-fn generated_docs_are_current() {
-    for (file, args) in [
-        ("docs/rules.md", ["rules", "list", "--format=markdown"]),
-        ("docs/schemas/rule.json", ["rules", "schema", "rule"]),
-        ("docs/schemas/config.json", ["rules", "schema", "config"]),
-    ] {
-        let printed = Project::new().run(&args).exits(0).stdout;
-        assert!(printed == read(file), "run: cargo run -- {} --output {file}", args.join(" "));
-    }
-}
-
-#[test]
-fn every_key_is_in_the_manual() {
-    fn keys(schema: &Value, found: &mut Vec<String>) {
-        found.extend(schema["properties"].as_object().into_iter().flat_map(|own| own.keys().cloned()));
-        let inner = schema.as_object().into_iter().flat_map(|object| object.values());
-        inner.chain(schema.as_array().into_iter().flatten()).for_each(|inner| keys(inner, found));
-    }
-    let manual: String = files_in("docs", "md").iter().map(|page| std::fs::read_to_string(page).unwrap()).collect();
-    let mut all = Vec::new();
-    for schema in ["rule", "config"] {
-        keys(&Project::new().run(&["rules", "schema", schema]).json(), &mut all);
-    }
-    assert!(all.len() > 50);
-    all.retain(|key| {
-        !regex::Regex::new(&format!(r"(?m)(`|\[|\[\w+\.|\] |^|[{{,] ){key}(`|\]| =)")).unwrap().is_match(&manual)
-    });
-    assert_eq!(all, [""; 0], "these keys are not documented");
 }
 
 #[test]

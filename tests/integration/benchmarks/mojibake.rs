@@ -1,4 +1,5 @@
-//! Garbles correct text through each encoding, and counts how often it is restored. `docs/internals/measurements.md` has the figures.
+//! Garbles correct text through each encoding, and counts how often it is restored.
+//! `docs/internals/measurements.md` has the figures.
 //!
 //! `CORPUS` names a file of correct text with one passage a line. Without it, a few lines of the repository's stand in.
 

@@ -1,4 +1,5 @@
-//! Moves one page in a hundred of a generated site, and finds each again by its text. `docs/internals/measurements.md` has the figures.
+//! Moves one page in a hundred of a generated site, and finds each again by its text.
+//! `docs/internals/measurements.md` has the figures.
 
 use std::convert::Infallible;
 use std::time::Instant;
