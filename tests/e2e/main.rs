@@ -13,6 +13,7 @@ mod journeys;
 mod lint;
 mod logins;
 mod manual;
+mod mcp;
 mod packaging;
 mod places;
 mod redirects;

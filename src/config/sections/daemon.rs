@@ -12,6 +12,7 @@ pub struct DaemonConfig {
     /// The most repairs that it writes unasked in 24 hours. Default: 100.
     ///
     /// Checks of pages that were just published stop at twice as many. A person's commands count, and are not stopped.
+    /// An agent may write through MCP only while the day has had fewer.
     pub writes_per_day: usize,
     /// The pause between two runs of `heal` while bugs are left to repair. Default: "30s".
     ///
