@@ -15,6 +15,7 @@ use super::ledger_context::LedgerContext;
 #[derive(Clone, clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct AcceptArgs {
+    /// Only the links of these bugs
     #[arg(value_name = "ID", value_parser = bug_id)]
     pub ids: Vec<u64>,
     /// Go through the things to fix on this terminal, with one key for each

@@ -30,7 +30,7 @@ use super::{Exit, GlobalOptions};
 pub(super) struct Args {
     #[command(subcommand)]
     action: Option<BugsSubcommand>,
-    /// List every page of each cause
+    /// List every page of each thing to fix
     #[arg(long)]
     full: bool,
     #[command(flatten, next_help_heading = "Filters")]
@@ -115,6 +115,7 @@ enum BugsSubcommand {
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct BugIds {
+    /// The bugs' numbers
     #[arg(value_name = "ID", value_parser = bug_id)]
     ids: Vec<u64>,
 }

@@ -7,6 +7,7 @@ use super::{Cli, Exit, GlobalOptions};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
+    /// The shell
     shell: clap_complete::Shell,
 }
 

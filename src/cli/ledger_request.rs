@@ -66,6 +66,8 @@ pub(super) enum LedgerCommand {
     /// Exit 0 means that every link has the new address, or that none had the old one. Exit 1 means that something is
     /// left: a diff in review or of a dry run, a page that awaits its deploy, or a link that could not be changed. Exit
     /// 2 means that it could not run, or that the site is not healthy.
+    ///
+    /// If OLD is a dead address of your site, its dead-link bugs close, and `sitemend redirects` prints the move.
     Replace(replace::Args),
     /// List what sitemend has written to the site
     Changes(changes::Args),
@@ -114,6 +116,9 @@ pub(super) enum LedgerCommand {
     /// A change takes effect at once, with no restart. Only a token's digest is stored. The digests are in
     /// `daemon/tokens/NAME.json`, in the folder that `state` names. If you rename a config, rename that file too. If
     /// you change its `url` by more than the scheme, make new tokens. An export does not hold them.
+    ///
+    /// To such a token, other sites answer as if they did not exist. It is not told why a config was refused, as that
+    /// may quote a shared file. The daemon's log gives the `token_name` behind each decision.
     Tokens(tokens::Args),
     // `CliCommand` declares this one, so that the help lists it beside `import`.
     #[command(skip)]

@@ -65,6 +65,8 @@ pub(super) struct Args {
     #[arg(long)]
     changed: bool,
     /// Like --changed, and count the changes from this commit
+    ///
+    /// In a pull request, give the commit that the branch started from: `--since "$(git merge-base origin/main HEAD)"`.
     #[arg(long, value_name = "COMMIT")]
     since: Option<String>,
     /// Check the links to other hosts too

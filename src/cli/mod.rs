@@ -142,6 +142,9 @@ enum CliCommand {
     /// The server reads `sitemend.toml` in the editor's top folder, or the file that `--config` names. A heading is not
     /// renamed if another in its file has the same words, before or after, since their links could change places. After
     /// a rename, a message names the links and menus that you must mend yourself.
+    ///
+    /// Unsaved text in other open files counts. A message that is too large or malformed gets an error, and the server
+    /// goes on.
     Lsp {
         /// Changes nothing. Some editors pass it to every server
         #[arg(long, hide = true)]

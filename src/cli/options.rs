@@ -245,6 +245,8 @@ pub(super) struct CrawlFlags {
 #[serde(deny_unknown_fields)]
 pub(super) struct ExcludeFlag {
     /// Leave these addresses unchecked too: a glob, or a regular expression that starts with ^ or regex:
+    ///
+    /// It may be repeated. In `lint`, it also matches a missing file's path.
     #[arg(long = "exclude", value_name = "PATTERN")]
     pub patterns: Vec<String>,
 }
@@ -285,6 +287,8 @@ pub(super) struct FailFlags {
     #[serde(with = "any_path")]
     pub baseline: Option<PathBuf>,
     /// Exit 1 only for findings of this severity or worse
+    ///
+    /// Milder findings are still printed.
     #[arg(long, ignore_case = true, value_name = "SEVERITY", default_value = "info")]
     fail_on: Severity,
     /// Also add the report, as Markdown, to the end of this file

@@ -23,6 +23,7 @@ pub(super) struct Args {
 enum ProposalsSubcommand {
     /// Close pieces of advice. Only a new defect opens another for the same rule
     Close {
+        /// Their numbers
         #[arg(value_name = "ID", required = true)]
         ids: Vec<u64>,
         /// Why, for the notes

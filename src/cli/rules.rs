@@ -30,8 +30,12 @@ enum RulesSubcommand {
     /// Say what a rule finds and why, with examples
     Explain { rule: Slug },
     /// Write a rule file to start from
+    ///
+    /// It goes into `--rules`, `[rules] dir` or `./rules`.
     New { name: String },
     /// Run the examples of rules
+    ///
+    /// It exits with 1 if an example fails.
     Test {
         /// Slugs, rule files or folders [default: every rule]
         #[arg(value_name = "RULE")]

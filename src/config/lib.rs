@@ -147,12 +147,15 @@ pub struct Config {
     #[serde(rename = "journey")]
     pub journeys: journey::Journeys,
     pub selectors: selectors::SelectorsConfig,
-    /// New addresses that you know, as `"/old" = "/new"`. `heal` gives them to the links that have the old ones.
+    /// New addresses that you know, as `"/old" = "/new"`. `heal` gives them to links that are at fault.
     ///
     /// Each side is a path on the site or a whole address. With the `files` or `git` store it may be a source file, as
     /// in `"intro.md" = "guide/start.md#steps"`: such a path has no slash at its start, and ends in `.md`, `.mdx`,
     /// `.markdown` or `.rst`. An entry wins over sitemend's own evidence and over a server's redirect. The new address
     /// must answer 200 without a redirect.
+    ///
+    /// It applies to links that are dead, that `moved-link` reports, or that lead to a former host. To change a link
+    /// that works, use `sitemend replace`.
     pub redirects: BTreeMap<String, String>,
     /// Where the site's content is stored.
     ///

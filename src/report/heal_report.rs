@@ -27,7 +27,7 @@ pub struct HealReportJson {
     /// As `sitemend changes --format json` prints them.
     #[schema(value_type = Vec<Object>)]
     changes: Value,
-    /// How many bugs in the pool the run did not get to.
+    /// How many open bugs the run did not get to.
     left: usize,
     notices: Vec<String>,
 }

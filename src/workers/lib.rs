@@ -18,6 +18,9 @@
 //! | the sweep dies | workers drop its jobs, and close its Chrome after 30 idle seconds |
 //!
 //! A result larger than the server's `max_payload` travels in parts.
+//!
+//! A job is one page's address. The worker gets the rules and their settings from the sweep, your own rule files
+//! included, and sends back the page's findings, links and anchors.
 
 mod connection;
 mod coordinator_client;

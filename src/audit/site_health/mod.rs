@@ -25,6 +25,9 @@
 //!
 //! When as many links to *other hosts* die at once, the sweep does not fail. It reports them, but they get no strike,
 //! and dead-link repairs stop until they are back or accepted.
+//!
+//! If there is no start page to begin with, the run prints only an error and exits 2. An `--output` file is still
+//! replaced, by a report that says why the run failed. A run that `--max-pages` or a trap cut short has not failed.
 
 pub(crate) mod placeholder_pages;
 pub(crate) mod probe;

@@ -98,6 +98,8 @@ pub struct FilesConfig {
     /// Rebuilds the site, once after a run that wrote. It runs in the config's folder.
     ///
     /// If it fails, the run's changes are taken back.
+    ///
+    /// Without it, `heal DIR` runs the generator's usual command, which must write to that folder.
     pub build: Option<CommandLine>,
 }
 
@@ -287,7 +289,8 @@ pub struct RestConflict {
     /// Any of these statuses.
     #[serde(default)]
     pub status: Vec<u16>,
-    /// Or this value in the answer, whatever its status.
+    /// Or this value in the answer, whatever its status, such as
+    /// `{ pointer = "/error/code", equals = "editconflict" }`.
     pub body: Option<JsonCondition>,
 }
 

@@ -33,7 +33,7 @@ pub struct WorkersConfig {
     pub token: Option<Secret>,
     /// The seed of an NKey.
     pub nkey: Option<Secret>,
-    /// The content of a `.creds` file.
+    /// The content of a `.creds` file, such as `{ file = "user.creds" }`.
     pub credentials: Option<Secret>,
     /// A PEM file of the authorities to trust for NATS, in place of the system's. It makes TLS required.
     pub ca_file: Option<PathBuf>,
@@ -42,6 +42,8 @@ pub struct WorkersConfig {
     /// That certificate's key, in PEM.
     pub key_file: Option<PathBuf>,
     /// The most pages that are queued or with workers at one time. Default: 64.
+    ///
+    /// The NATS server stores only these, at about 200 bytes each.
     pub in_flight: NonZeroU16,
     /// How long a sweep waits while no worker answers. Default: "20s".
     pub wait: Period,

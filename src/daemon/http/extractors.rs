@@ -28,7 +28,7 @@ pub(super) struct PathParameters {
     /// The name of its config, less `.toml`.
     #[param(required = true)]
     pub site: String,
-    /// The number of a bug, a change or a proposal.
+    /// The number of a bug, a change or a piece of advice.
     #[param(required = true, value_type = u64)]
     id: String,
     /// What to do.

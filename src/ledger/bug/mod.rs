@@ -1,4 +1,7 @@
 //! A bug is one rule's defects on one page. It has a status, occurrences and notes.
+//!
+//! A sweep that sees it again raises its count of recurrences and sets its date. It adds a note only the first time,
+//! and when an occurrence is new or has come back.
 
 pub(crate) mod causes;
 pub(crate) mod filter;

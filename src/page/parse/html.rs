@@ -1,4 +1,6 @@
 //! Reads HTML in one lol_html pass, which feeds the tree builder.
+//!
+//! `application/xhtml+xml` is read as XML, where `<script/>` is closed.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;

@@ -85,7 +85,7 @@ pub struct RuleExample {
     /// Other pages of the site, as path = HTML, for `unique`.
     #[serde(default)]
     pub others: BTreeMap<String, String>,
-    /// Settings of the site, as in its config file.
+    /// Settings of the site, as in its config file. This key and the next three are for built-in checks.
     pub config: Option<String>,
     /// Link targets that are dead.
     #[serde(default)]

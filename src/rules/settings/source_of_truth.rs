@@ -39,7 +39,7 @@ struct RawSourceOfTruth {
     ///
     /// It runs read-only. A database user that can only read is still the better guard.
     sql: Option<String>,
-    /// The database: `postgres://…`, `mysql://…`, `mariadb://…`, or an SQLite file as `sqlite://shop.db` or `shop.db`.
+    /// Such as `postgres://…`, `mysql://…`, `mariadb://…`, or an SQLite file as `sqlite://shop.db` or `shop.db`.
     /// An address with a password must be a secret.
     database: Option<TextOrSecret>,
     /// A program that prints the value. It runs in the config's folder.

@@ -1,6 +1,23 @@
 //! Converts a project's lychee settings into sections of a config, and says what has no equal.
 //!
 //! No note quotes a header, a login or a token, and none is copied: the config gets the name of a variable instead.
+//!
+//! The settings correspond so:
+//!
+//! | lychee | sitemend | `init` converts it |
+//! | --- | --- | --- |
+//! | `exclude`, `.lycheeignore` | `[crawl] exclude`, or `[[rules.ignore]]` for a pattern with a `#` | unless it names files, or would exclude the whole site |
+//! | `exclude_loopback`, `exclude_private`, `exclude_all_private` | `[crawl] exclude` | yes |
+//! | `offline` | `[crawl] external = false` | yes |
+//! | `timeout`, `user_agent`, `max_cache_age` | `[crawl] timeout`, `user-agent`, `external-cache` | yes |
+//! | `remap` | `[crawl] remap` | if it replaces the start of a web address |
+//! | `hosts.NAME.request_interval` | `[[host]] rate` | yes |
+//! | `hosts.NAME.headers` | `[[host]] headers` | a value that may be a secret becomes a commented line that names a variable |
+//! | `accept` | `[[host]] accept`, for one host | no |
+//! | `header`, `basic_auth`, `cookie_jar` | `[crawl] headers`, `basic-auth` and `cookies`, sent only to the site | no |
+//! | `base_url`, `root_dir` | `url`, or `--url` | no |
+//! | `exclude_path` | give `lint` the folders to check | no |
+//! | `include`, `github_token`, `insecure`, `preprocess`, `include_mail`, `include_verbatim`, `include_wikilinks` | none | no |
 
 mod files;
 

@@ -13,6 +13,13 @@
 //!   asking the address for `?rest_route=/`, without the login
 //!
 //! The plugin also knows the other domains of a network, so a link to one of them is not treated as a stranger's.
+//!
+//! WordPress writes links to its own pages as whole addresses, and feeds and old galleries need them so. A link that is
+//! repointed therefore stays absolute. `absolute-self-link` reports only an `http://` link to an `https://` site, and
+//! repairs its scheme. A stored `http://` link that WordPress serves as `https://` is repaired like any other when it
+//! is dead.
+//!
+//! Where each language has a post of its own, each is its own page, bug and document, even if they share a slug.
 
 mod block_hooks;
 mod client;

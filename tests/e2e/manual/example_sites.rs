@@ -114,7 +114,8 @@ fn wordpress() -> ExampleSite {
     let id = wordpress.insert(page).id;
     let link = format!(r#"<a href="{url}gift-vouchers/" data-type="page" data-id="{id}">a voucher</a>"#);
     wordpress.post("birthdays", &format!("<p>Give {link}.</p>"));
-    wordpress.post("lisbon", "<p>The cafÃ© opens at six.</p>");
+    wordpress.insert(json!({ "post_type": "page", "post_name": "visit", "post_title": "Visit",
+        "post_content": "<p>The cafÃ© opens at six.</p>" }));
     let password = wordpress.password("editor").to_owned();
 
     let mut site = ExampleSite::new(project.root().to_owned(), &url, (wordpress, project));

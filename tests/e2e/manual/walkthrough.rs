@@ -5,6 +5,7 @@
 //!
 //! - `<!-- test site: NAME -->` chooses the [`ExampleSite`]. The default is `blog`.
 //! - `<!-- test setup: COMMAND -->` runs a command that the page takes for granted.
+//! - `<!-- test check: COMMAND -->` runs a command that shows the page to have reached its aim.
 //! - `<!-- save as: FILE -->` writes the next block to that file.
 //! - `<!-- not run: REASON -->` leaves the next block out. A `toml` block must still load as a config.
 
@@ -100,7 +101,7 @@ impl Reader {
         let mut previous_line = "";
         while let Some(line) = lines.next() {
             true_text += &format!("{line}\n");
-            if let Some(command) = directive(line, "test setup") {
+            if let Some(command) = directive(line, "test setup").or(directive(line, "test check")) {
                 self.run(command)?;
             } else if let Some(language) = line.strip_prefix("```") {
                 let block: String =
@@ -199,6 +200,7 @@ impl Reader {
         let output = stand_ins.fold(output.to_owned(), |text, (in_manual, here)| text.replace(here, in_manual));
         let output = output.replace(&format!("{}/", self.site.folder.display()), "");
         let output = Regex::new("commit [0-9a-f]{7,}").unwrap().replace_all(&output, "commit 4f2a91c");
+        let output = Regex::new(r"20\d\d-\d\d-\d\d \d\d:\d\d").unwrap().replace_all(&output, "2026-05-04 10:00");
         // Progress is only reported on a slow machine.
         let lines = output.lines().filter(|line| !line.starts_with("Found on "));
         lines.map(|line| format!("{}\n", line.trim_end())).collect()

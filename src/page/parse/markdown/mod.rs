@@ -29,6 +29,13 @@
 //! | options | those of a MyST directive, and those below `::: module` |
 //!
 //! In HTML, text in a formula, a template's tag or a front-matter setting is reported and held.
+//!
+//! A piece that cannot be understood is left out and counted, and the rest of its file is read:
+//!
+//! - an address that the build computes, such as `[a]({{ site.docs }}/b)` or `<a href={url}>`
+//! - an MDX expression with markup in it, and an expression or a tag that has no end
+//! - the content of a Hugo shortcode or a Sphinx directive that sitemend does not know
+//! - markup that goes over two lines of a table's cell in reStructuredText
 
 mod components;
 mod extensions;

@@ -10,6 +10,8 @@
 //! | it has a usual name, and the `.gitignore` beside it lists it | `public`, `site`, `html`, `www` |
 //! | a generator has left its own files there | Sphinx's `.buildinfo`, Astro's `_astro` |
 //! | the page names a static site generator | `<meta name="generator" content="Hugo 0.120">` |
+//!
+//! A folder of hand-written HTML is no output, even if it is called `public`.
 
 use std::collections::HashSet;
 use std::io::ErrorKind;

@@ -164,7 +164,7 @@ impl<'a> SchemaWriter<'a> {
         let schema = key_type.schema;
         let kind = if let Some((name, heading)) = key_type.shared() {
             self.used.insert(name);
-            format!("[{}](#{})", heading.to_lowercase(), anchor(heading))
+            format!("[{}](#{})", heading.to_lowercase().replace("json", "JSON"), anchor(heading))
         } else if let Some(choices) = schema["anyOf"].as_array() {
             let kinds: Vec<String> = choices.iter().map(|choice| self.kind_of(&self.type_of(choice))).collect();
             kinds.join(" or ")
