@@ -51,6 +51,8 @@ pub struct FixerConfig {
     ///   "failures": [{ "round": 1, "class": "new-finding", "detail": "…", "diff": "…", "kept": false }] }
     /// ```
     ///
+    /// It may answer with these lines:
+    ///
     /// | a line on stdout | effect |
     /// | --- | --- |
     /// | `UNFIXABLE: reason` | The bug is held at once, with that reason. |

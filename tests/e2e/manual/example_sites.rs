@@ -23,6 +23,8 @@ pub(super) struct ExampleSite {
     pub setup: String,
     /// Settings that keep the reader's config from leaving loopback.
     pub hidden_settings: &'static str,
+    /// Further alternatives of the pattern for output that may differ from the page, each after a `|`.
+    pub varying: &'static str,
     _servers: Box<dyn Any>,
 }
 
@@ -41,7 +43,7 @@ impl ExampleSite {
         let origin = url.trim_end_matches('/');
         let in_variables = origin.trim_start_matches("http://").replace(['.', ':'], "_").to_uppercase();
         let stand_ins = vec![("https://example.com", origin.to_owned()), ("EXAMPLE_COM", in_variables)];
-        Self { folder, stand_ins, setup: String::new(), hidden_settings: "", _servers: Box::new(servers) }
+        Self { folder, stand_ins, setup: String::new(), hidden_settings: "", varying: "", _servers: Box::new(servers) }
     }
 }
 
@@ -120,6 +122,8 @@ fn wordpress() -> ExampleSite {
 
     let mut site = ExampleSite::new(project.root().to_owned(), &url, (wordpress, project));
     site.stand_ins.push(("abcd efgh ijkl mnop qrst uvwx", password));
+    // These depend on the versions of WordPress and of its theme.
+    site.varying = r#"|:\d+:\d+|data-id="\d+"|\d+ pages, .*"#;
     site.hidden_settings = "crawl.external = false\nrender.mode = 'never'";
     site
 }

@@ -61,6 +61,9 @@ fn directive<'a>(line: &'a str, name: &str) -> Option<&'a str> {
     line.strip_prefix("<!-- ")?.strip_prefix(name)?.strip_prefix(": ")?.strip_suffix(" -->")
 }
 
+/// A shown commit or time differs from run to run, and does not make a page stale.
+const VARYING: &str = r"commit [0-9a-f]{7,}|20\d\d-\d\d-\d\d \d\d:\d\d";
+
 /// Each command has a shell of its own, which takes its variables over from the one before.
 const SHELL_START: &str = r#"exec 2>&1
 set -a -o pipefail
@@ -138,7 +141,10 @@ impl Reader {
             for command in block.lines().filter_map(|line| line.strip_prefix("$ ")) {
                 transcript += &format!("$ {command}\n{}", self.run(command)?);
             }
-            return Ok(transcript);
+            let varying = Regex::new(&[VARYING, self.site.varying].concat()).unwrap();
+            if varying.replace_all(&transcript, "") != varying.replace_all(&block, "") {
+                return Ok(transcript);
+            }
         }
         Ok(block)
     }
@@ -199,8 +205,6 @@ impl Reader {
         let stand_ins = self.site.stand_ins.iter();
         let output = stand_ins.fold(output.to_owned(), |text, (in_manual, here)| text.replace(here, in_manual));
         let output = output.replace(&format!("{}/", self.site.folder.display()), "");
-        let output = Regex::new("commit [0-9a-f]{7,}").unwrap().replace_all(&output, "commit 4f2a91c");
-        let output = Regex::new(r"20\d\d-\d\d-\d\d \d\d:\d\d").unwrap().replace_all(&output, "2026-05-04 10:00");
         // Progress is only reported on a slow machine.
         let lines = output.lines().filter(|line| !line.starts_with("Found on "));
         lines.map(|line| format!("{}\n", line.trim_end())).collect()

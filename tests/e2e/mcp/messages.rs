@@ -29,7 +29,7 @@ fn a_malformed_or_oversized_message_gets_an_error_and_changes_nothing() {
         request("tools/call", json!({ "name": "fix_link", "arguments": { "target": "/gone/", "to": "/about/" } }));
     let padded = |bytes: usize| fix.replacen(',', &format!(",{}", " ".repeat(bytes)), 1);
     for (line, code, id) in [
-        (fix[..fix.len() - 1].as_bytes().to_vec(), -32700, json!(null)),
+        (fix.as_bytes()[..fix.len() - 1].to_vec(), -32700, json!(null)),
         (b"\xff\xfe".to_vec(), -32700, json!(null)),
         (b"{\"id\": 7}".to_vec(), -32600, json!(7)),
         ("[".repeat(100_000).into_bytes(), -32700, json!(null)),
