@@ -105,7 +105,7 @@ pub fn write_bugs(report: &HealReport, bugs: &[&BugDetails], indent: &str, out: 
     Ok(())
 }
 
-/// Writes the changes first, then a little of what was not repaired, and then the counts. `open` is what is left.
+/// Writes the changes first, then what was not repaired, and then the counts. `open` is what is left.
 pub fn write(report: &HealReport, site: &str, open: Option<OpenWork>, out: &mut dyn Write) -> io::Result<()> {
     let changed = FxHashSet::from_iter(report.changes.iter().map(|change| change.bug.id));
     let is_listed = |details: &&BugDetails| match bug_after_run(details).status {
@@ -142,7 +142,7 @@ fn write_changes(report: &HealReport, site: &str, out: &mut dyn Write) -> io::Re
     Ok(())
 }
 
-/// Says why things were not repaired. Of many it gives a few, and every one whose repair was rolled back.
+/// Says why things were not repaired. Of many it gives only those whose repair was rolled back.
 fn write_unrepaired(report: &HealReport, site: &str, out: &mut dyn Write) -> io::Result<()> {
     let mut bugs = Vec::<ListedBug>::new();
     for details in &report.bugs {
@@ -157,16 +157,16 @@ fn write_unrepaired(report: &HealReport, site: &str, out: &mut dyn Write) -> io:
     let filter = BugFilter { site: site.into(), ..BugFilter::default() };
     let listing = BugListing::new(&bugs, &filter);
     let mut things = listing.things();
-    let all = things.len();
-    if all > MAX_EXPLAINED {
+    let is_long = things.len() > MAX_EXPLAINED;
+    if is_long {
         let failed = report.changes.iter().filter(|change| change.state != ChangeState::Written);
         let failed = FxHashSet::from_iter(failed.map(|change| change.bug.id));
-        let mut others = 0..EXAMPLES;
-        things.retain(|thing| thing.ids.iter().any(|id| failed.contains(id)) || others.next().is_some());
+        things.retain(|thing| thing.ids.iter().any(|id| failed.contains(id)));
     }
-    if all > 0 {
-        let which = if things.len() < all { format!(" (the first {} of {all})", things.len()) } else { String::new() };
-        writeln!(out, "{BOLD}Not repaired{which}:{BOLD:#}")?;
+    if !things.is_empty() {
+        writeln!(out, "{BOLD}Not repaired:{BOLD:#}")?;
+    } else if is_long && report.run.is_none() {
+        writeln!(out, "To see why something else would not be repaired: sitemend heal --dry-run ID")?;
     }
     listing.write_things(&things, false, out)
 }

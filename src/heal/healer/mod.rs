@@ -163,9 +163,10 @@ impl Healer<'_> {
         // Damage comes first: a rollback may bring another bug's defect back, and damage may look like an outage.
         let checked = self.check_published_repairs(first_write).await;
         self.publish().await?;
+        let revisited = if processed.is_ok() && checked.is_ok() { self.revisit_listings().await } else { Ok(()) };
         let confirmed = self.confirm_written_bugs().await;
         self.publish().await?;
-        processed.and(checked).and(confirmed)?;
+        processed.and(checked).and(revisited).and(confirmed)?;
 
         let report = &mut self.report;
         report.notices.extend(self.context.policy.evidence_notice().map(String::from));

@@ -74,7 +74,10 @@ fn write_cause(cause: &Cause, site: &str, out: &mut dyn Write) -> io::Result<()>
     if let Some(more) = places.len().checked_sub(shown).filter(|more| *more > 0) {
         writeln!(out, "  {DIM}and {}{DIM:#}", count(more, if by_page { "more page" } else { "more place" }))?;
     }
-    for (label, text) in [("fix", shared_fix), ("hint", first.hint.as_deref())] {
+    // The hint then gives the new address, and the rule's own advice would also offer to unlink.
+    let is_proven =
+        first.hint.is_some() && first.suggestions.as_ref().is_some_and(|offered| offered.proven().is_some());
+    for (label, text) in [("fix", shared_fix.filter(|_| !is_proven)), ("hint", first.hint.as_deref())] {
         if let Some(text) = text {
             writeln!(out, "  {GOOD}{label}:{GOOD:#} {}", printable(text))?;
         }

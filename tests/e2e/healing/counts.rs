@@ -1,7 +1,9 @@
 //! Every command gives the same number of things to fix, and a dry run shows all that would be written.
 
 use crate::support::blog::{Blog, BlogServer};
+use crate::support::command::Project;
 use crate::support::ledger::LedgerCommands;
+use crate::support::wordpress::WordPress;
 
 #[test]
 fn sweep_bugs_heal_and_doctor_count_alike_though_a_cause_has_two_statuses() {
@@ -30,4 +32,28 @@ fn a_dry_run_goes_past_the_limit_of_one_run_and_says_so() {
     let said = blog.run(&["heal", "--dry-run"]).stdout;
     assert!(said.matches("+ A café.").count() == 3 && said.contains("sitemend heal --limit 3"), "{said}");
     assert!(blog.run(&["heal", "--dry-run", "--limit", "1"]).stdout.contains("1 change would be made"));
+}
+
+#[test]
+fn on_wordpress_the_listings_that_show_a_repaired_post_are_closed_in_the_same_run() {
+    let (site, project) = (WordPress::start(), Project::new());
+    site.post("tea", "<p>We met at the cafÃ© by the harbour.</p>");
+    let cms = site.cms_section("editor");
+    project.write("sitemend.toml", format!("url = '{}'\nmode = 'heal'\nrender.mode = 'never'\n{cms}", site.url));
+    assert!(project.sweep()[0] > 1, "the listings show it too");
+    assert!(project.run(&["heal"]).exits(0).stdout.ends_with("Nothing to fix.\n"));
+}
+
+#[test]
+fn on_wordpress_a_dry_run_shows_the_redirect_that_the_run_then_adds() {
+    let (site, project) = (WordPress::start(), Project::new());
+    let guide = site.post("guide", "<p>The guide.</p>");
+    site.post("walks", "<p>Read <a href=\"/old/\">this</a>.</p>");
+    let (url, cms) = (&site.url, site.cms_section("editor"));
+    project.write("sitemend.toml", format!("url = '{url}'\nmode = 'heal'\nredirects.'/old/' = '{}'\n{cms}", guide.url));
+    project.sweep();
+    for (arguments, words) in [(&["heal", "--dry-run"][..], "Would add 1 redirect"), (&["heal"], "Added 1 redirect")] {
+        let said = project.run(arguments).stdout;
+        assert!(said.contains(words) && said.contains("\n  /old/ -> /blog/guide/\n"), "{said}");
+    }
 }
