@@ -26,7 +26,7 @@ pub(super) struct Args {
     /// Show the diffs, and write nothing
     #[arg(long)]
     dry_run: bool,
-    /// The most writes in this run [default: `[heal] dispatch-limit`]
+    /// The most writes in this run [default: `[heal] dispatch-limit`, and no limit in a dry run]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     #[command(flatten)]

@@ -12,7 +12,7 @@ use sitemend_daemon::WatchedSite;
 use sitemend_heal::sweep::{self, SweepKind};
 use sitemend_ledger::Ledger;
 use sitemend_report::open_work::OpenWorkSnapshot;
-use sitemend_rules::findings::Report;
+use sitemend_rules::findings::{OpenWork, Report};
 use tokio_util::sync::CancellationToken;
 
 use super::{GlobalOptions, services};
@@ -74,7 +74,8 @@ impl LedgerContext<'_> {
             Some((watched, _)) => watched.sweep(site, kind, stop.clone()).await?,
             None => sweep_and_prune(site, ledger, kind, stop).await?,
         };
-        report.open_work = Some(read_open_work()?.counts_since(&before));
+        report.open_work =
+            Some(OpenWork { has_store: site.config.cms.is_some(), ..read_open_work()?.counts_since(&before) });
         Ok(report)
     }
 

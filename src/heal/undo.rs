@@ -33,7 +33,7 @@ pub async fn undo(config: &Config, ledger: &Ledger, what: &UndoTarget, stop: &Ca
     match what {
         UndoTarget::Bugs(ids) => ids.iter().try_for_each(|id| ledger.bug(*id).map(drop))?,
         UndoTarget::Run(id) if ledger.run(*id)?.is_none() => {
-            let help = "A bug's notes name the run of each write: see `sitemend bugs show ID`.";
+            let help = "`sitemend changes` lists every run that wrote something.";
             bail!(UserError::new(format!("there is no run {id}"), help))
         }
         UndoTarget::Run(_) | UndoTarget::Change(_) => {}
@@ -171,7 +171,10 @@ fn select_repairs(ledger: &Ledger, target: &UndoTarget, had_redirects: bool) -> 
                         format!("bug {id} was repaired by the change for bug {other}"),
                         format!("`sitemend undo {other}` takes that back, on every page that shows it."),
                     )),
-                    None => bail!("bug {id} has no repair to undo: none was made, or it was taken back already"),
+                    None => bail!(UserError::new(
+                        format!("bug {id} has no repair to undo: none was made, or it was taken back already"),
+                        "`sitemend changes` lists what was written."
+                    )),
                 }
             };
             let latest_runs = ids.iter().map(latest).collect::<Result<Vec<_>>>()?;

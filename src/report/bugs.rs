@@ -92,7 +92,7 @@ impl<'b> BugListing<'b> {
         let pages =
             FxHashSet::from_iter(self.bugs.iter().filter(|bug| bug.common.status.is_open()).map(|bug| &bug.page));
         let ThingsToFix { total, need_decision } = bug_causes::things_to_fix(&things);
-        let counts = OpenWork { things: total, need_decision, pages: pages.len(), arrived_and_gone: None };
+        let counts = OpenWork { things: total, need_decision, pages: pages.len(), ..OpenWork::default() };
         let mut closed = BTreeMap::<BugStatus, usize>::new();
         for thing in things.iter().filter(|thing| !thing.status.is_open()) {
             *closed.entry(thing.status).or_default() += 1;
@@ -158,6 +158,10 @@ impl<'b> BugListing<'b> {
             if reasons.iter().any(|reason| reason.contains("--unlink")) {
                 offers.retain(|offer| !offer.suggestions.candidates.is_empty());
             }
+            // What blocks a proven address also blocks one that a person accepts.
+            offers.retain(|offer| {
+                *status != BugStatus::Blocked || offer.suggestions.proven().is_none() || reasons.is_empty()
+            });
             candidates::write_offers(&offers, &self.filter.site, out)?;
             writeln!(out)?;
         }
@@ -198,6 +202,10 @@ impl<'b> PageWriter<'b> {
             }
             if !status.is_open() && bug.status != status {
                 writeln!(out, " {DIM}(the rest of this bug is {}){DIM:#}", bug.status)?;
+                continue;
+            }
+            if bug.status == BugStatus::Review && status != BugStatus::Review {
+                writeln!(out)?;
                 continue;
             }
             if bug.proposal.is_some() && !self.shown_diffs.insert(*id) {

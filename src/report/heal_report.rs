@@ -20,7 +20,7 @@ use crate::formats::human::{BOLD, DIM};
 use crate::site_wide::{self, EXAMPLES};
 use crate::{changes, diff, open_work};
 
-/// So many things that a run has not repaired are all explained.
+/// So many things that a run has not repaired are all explained, and so are all those of a few bugs.
 const MAX_EXPLAINED: usize = 5;
 
 /// What a run of the healer, or an undo, did.
@@ -157,7 +157,7 @@ fn write_unrepaired(report: &HealReport, site: &str, out: &mut dyn Write) -> io:
     let filter = BugFilter { site: site.into(), ..BugFilter::default() };
     let listing = BugListing::new(&bugs, &filter);
     let mut things = listing.things();
-    let is_long = things.len() > MAX_EXPLAINED;
+    let is_long = things.len() > MAX_EXPLAINED && bugs.len() > EXAMPLES;
     if is_long {
         let failed = report.changes.iter().filter(|change| change.state != ChangeState::Written);
         let failed = FxHashSet::from_iter(failed.map(|change| change.bug.id));

@@ -37,7 +37,7 @@ impl OpenWorkSnapshot {
 
     pub fn counts(&self) -> OpenWork {
         let ThingsToFix { total, need_decision } = self.causes.counts();
-        OpenWork { things: total, need_decision, pages: self.pages, arrived_and_gone: None }
+        OpenWork { things: total, need_decision, pages: self.pages, ..OpenWork::default() }
     }
 
     pub fn counts_since(&self, earlier: &Self) -> OpenWork {

@@ -142,6 +142,8 @@ pub struct OpenWork {
     pub pages: usize,
     /// How many the last sweep has added, and how many it no longer found. None after a first sweep.
     pub arrived_and_gone: Option<(usize, usize)>,
+    /// Whether the config says where the content is stored, without which nothing can be repaired.
+    pub has_store: bool,
 }
 
 /// An open proposal for a guard.

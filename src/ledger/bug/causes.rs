@@ -58,7 +58,8 @@ impl Bug {
     }
 
     /// Returns the occurrences that count in a list, each with the status that it is listed under. That is the bug's,
-    /// or `ignored` for one that a person ignored. At least one has the bug's own status.
+    /// `ignored` for one that a person ignored, or `todo` for one that a diff in review does not repair.
+    /// At least one has the bug's own status.
     pub fn listed_occurrences(&self) -> Vec<(BugStatus, &TrackedOccurrence)> {
         let is_repaired_or_gone = matches!(self.status, BugStatus::Healed | BugStatus::Resolved);
         let mut listed = Vec::new();
@@ -66,7 +67,10 @@ impl Bug {
             if tracked.is_ignored() && (tracked.is_present() || self.status == BugStatus::Ignored) {
                 listed.push((BugStatus::Ignored, tracked));
             } else if !tracked.is_ignored() && (tracked.is_present() || is_repaired_or_gone) {
-                listed.push((self.status, tracked));
+                let is_left_out = self
+                    .proposal_in_review()
+                    .is_some_and(|shown| !shown.keys.is_empty() && !shown.keys.contains(&tracked.key));
+                listed.push((if is_left_out { BugStatus::Todo } else { self.status }, tracked));
             }
         }
         if listed.iter().any(|(status, _)| *status == self.status) {

@@ -152,7 +152,7 @@ pub(super) fn write_sweep_progress(report: &Report, out: &mut dyn Write) -> io::
     if let Some((arrived, gone)) = open.arrived_and_gone.filter(|_| report.summary.failure.is_none()) {
         writeln!(out, "Since the last sweep: {arrived} new, {gone} gone.")?;
     }
-    match open.things - open.need_decision {
+    match if open.has_store { open.things - open.need_decision } else { 0 } {
         _ if open.things == 0 || report.summary.failure.is_some() => Ok(()),
         0 => writeln!(out, "To see what you can do: sitemend bugs"),
         _ => writeln!(out, "To see what sitemend can repair: sitemend heal --dry-run"),

@@ -57,3 +57,13 @@ fn on_wordpress_a_dry_run_shows_the_redirect_that_the_run_then_adds() {
         assert!(said.contains(words) && said.contains("\n  /old/ -> /blog/guide/\n"), "{said}");
     }
 }
+
+#[test]
+fn only_what_a_diff_repairs_is_listed_as_in_review() {
+    let blog = Blog::new();
+    blog.configure_as_default("[redirects]\n'/old/' = '/about/'").post("a", "See [this](/old/) and [that](/gone/).\n");
+    blog.write("sitemend.toml", blog.read("sitemend.toml").replace("mode = 'heal'", "mode = 'review'")).sweep();
+    assert_eq!(blog.heal(), ["review dead-link: /a/"]);
+    let said = blog.run(&["bugs"]).stdout;
+    assert!(said.starts_with("review[dead-link] /old/") && said.contains("todo[dead-link] /gone/"), "{said}");
+}
