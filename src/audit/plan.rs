@@ -11,6 +11,7 @@ use url::Url;
 use crate::cache::PageCache;
 use crate::known_defects::KnownDefects;
 use crate::link_search::LinkSearch;
+use crate::progress_watch::ProgressWatch;
 
 /// A link to another host that has been unverified for so many days is probably gone.
 pub const UNVERIFIED_DAYS: u64 = 30;
@@ -44,6 +45,8 @@ pub struct AuditPlan {
     /// The fingerprints of the targets that have been unverified for [`UNVERIFIED_DAYS`]. With this set, the findings
     /// also have the links that are probably gone, which the caller must file and take out.
     pub long_unverified: Option<Arc<FxHashSet<u64>>>,
+    /// Where the caller follows the crawl's progress.
+    pub progress: Option<ProgressWatch>,
 }
 
 /// The pages that are always read, and get a coverage.
@@ -82,6 +85,7 @@ impl Default for AuditPlan {
             known_defects: Arc::default(),
             known_pages: Arc::default(),
             long_unverified: None,
+            progress: None,
         }
     }
 }

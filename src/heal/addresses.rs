@@ -22,7 +22,8 @@ pub(crate) async fn ensure_answers_200(site: &Site, address: &Url) -> Result<(),
     if is_mail_address(address) {
         return Ok(());
     }
-    let is_same = |reached: &Url| same_page(without_fragment(reached).as_str(), without_fragment(address).as_str());
+    // The site's pages are known without their tracking parameters, which is no redirect.
+    let is_same = |reached: &Url| same_page(&site.scope().identity(reached), &site.scope().identity(address));
     let fault = match site.check_link(address).await {
         LinkVerdict::Alive { url, .. } if !is_same(&url) => format!("redirects to {url}"),
         LinkVerdict::Alive { status: 200, .. } => return Ok(()),
@@ -77,10 +78,19 @@ pub(crate) fn same_paths_on_site(former: &Url, site: &SiteScope) -> Vec<Url> {
 
 /// Whether the query may be what chooses the page, as in `/?p=123`. A host that ignores it answers with another page.
 pub(crate) fn query_may_choose_page(address: &Url) -> bool {
+    !names_a_file(address) && !page_choosing_pairs(address).is_empty()
+}
+
+/// Returns the pairs of the query, such as `p=123`, that are not known to leave the page the same.
+pub(crate) fn page_choosing_pairs(address: &Url) -> Vec<&str> {
     let is_incidental =
         |pair: &str| is_tracking(pair) || INCIDENTAL_PARAMETERS.contains(&pair.split('=').next().unwrap_or(pair));
-    let mut pairs = address.query().unwrap_or_default().split('&');
-    !names_a_file(address) && pairs.any(|pair| !pair.is_empty() && !is_incidental(pair))
+    query_pairs(address).filter(|pair| !is_incidental(pair)).collect()
+}
+
+/// Splits the query into its pairs, as they are written.
+pub(crate) fn query_pairs(address: &Url) -> impl Iterator<Item = &str> {
+    address.query().unwrap_or_default().split('&').filter(|pair| !pair.is_empty())
 }
 
 /// Returns a key that is the same for all the ways in which a generator or a CMS may spell one address.

@@ -41,6 +41,7 @@ pub mod source_lines;
 mod source_parsing;
 mod store_leads;
 pub mod sweep;
+mod target_order;
 pub mod undo;
 mod user_hooks;
 mod write_gate;

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use sitemend_base::wording::count;
-use sitemend_ledger::{Bug, BugFilter, BugStatus, ManualOverride, TrackedOccurrence};
-use url::Url;
+use sitemend_ledger::{Bug, BugStatus, ManualOverride, TrackedOccurrence};
+
+use crate::target_order::TargetOrder;
 
 /// So many of a bug's orders are spelt out in its note.
 const MAX_NOTED: usize = 5;
 
 #[derive(Clone, Debug)]
 pub enum LinkOrders {
-    /// One order for every link to the filter's target. It replaces whatever was decided about those links before.
-    ForTarget(Box<BugFilter>, ManualOverride),
+    /// One order for every link to a target. It replaces whatever was decided about those links before.
+    ForTarget(Box<TargetOrder>),
     /// An order for each of some occurrences, by their bug's id and their key. What is ignored or undone stays so.
     ForEach(BTreeMap<u64, BTreeMap<String, ManualOverride>>),
 }
@@ -20,7 +21,7 @@ pub enum LinkOrders {
 impl LinkOrders {
     pub(crate) fn cover(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
         match self {
-            Self::ForTarget(filter, _) => filter.matches_target_of(tracked),
+            Self::ForTarget(given) => given.order_for(tracked).is_some(),
             Self::ForEach(orders) => orders.get(&bug.id).is_some_and(|orders| orders.contains_key(&tracked.key)),
         }
     }
@@ -29,18 +30,19 @@ impl LinkOrders {
     pub(crate) fn apply(&self, bug: &mut Bug) {
         let mut notes = Vec::new();
         match self {
-            Self::ForTarget(filter, order) => {
-                for tracked in bug.occurrences.iter_mut().filter(|tracked| filter.matches_target_of(tracked)) {
-                    tracked.order = Some(order.clone());
+            Self::ForTarget(given) => {
+                for tracked in &mut bug.occurrences {
+                    let Some(order) = given.order_for(tracked) else { continue };
+                    (tracked.order, tracked.obstacle) = (Some(order), None);
                     (tracked.repairs, tracked.damage) = (tracked.repairs.min(1), None);
                 }
-                notes.push(describe(filter.target.as_ref().map_or("its dead links", Url::as_str), order));
+                notes.push(describe(given.target.as_str(), &given.order));
             }
             Self::ForEach(orders) => {
                 let Some(orders) = orders.get(&bug.id) else { return };
                 for tracked in bug.occurrences.iter_mut().filter(|tracked| !tracked.is_set_aside()) {
                     if let Some(order) = orders.get(&tracked.key) {
-                        tracked.order = Some(order.clone());
+                        (tracked.order, tracked.obstacle) = (Some(order.clone()), None);
                         notes.push(describe(&tracked.key, order));
                     }
                 }

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use sitemend_audit::Site;
 use sitemend_base::error::UserError;
+use sitemend_base::url_passwords;
 use sitemend_base::wording::{count, shorten};
 use sitemend_ledger::{
     Approval, Bug, BugFilter, BugStatus, Ledger, ManualOverride, OccurrenceSummary, TrackedOccurrence,
@@ -14,6 +15,10 @@ use crate::addresses::ensure_answers_200;
 use crate::healer::{HealRequest, heal};
 use crate::link_orders::LinkOrders;
 use crate::results::HealReport;
+use crate::target_order::TargetOrder;
+
+/// So much of a person's reason is stored with each occurrence. The bug's note has all of it.
+const MAX_REASON_CHARS: usize = 300;
 
 /// Ignores the occurrences that the filter chooses now. A bug closes once it has no other, and a new one reopens it.
 pub async fn ignore(ledger: &Ledger, filter: &BugFilter, reason: Option<&str>) -> Result<Vec<Bug>> {
@@ -27,6 +32,7 @@ pub(crate) async fn ignore_as(
     filter: &BugFilter,
     reason: Option<&str>,
 ) -> Result<Vec<Bug>> {
+    let ignore_reason = reason.map(|reason| shorten(&url_passwords::mask(reason), MAX_REASON_CHARS).into_owned());
     let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
     update_bugs(ledger, filter, |bug| {
         if !bug.status.is_open() || filter.statuses == [BugStatus::Ignored] {
@@ -38,7 +44,8 @@ pub(crate) async fn ignore_as(
             return false;
         }
         for index in &chosen {
-            bug.occurrences[*index].order = Some(ManualOverride::Ignore);
+            let tracked = &mut bug.occurrences[*index];
+            (tracked.order, tracked.ignore_reason) = (Some(ManualOverride::Ignore), ignore_reason.clone());
         }
         if has_open_occurrence(bug) {
             let what = match chosen[..] {
@@ -66,11 +73,13 @@ fn selected_occurrences(bug: &Bug, filter: &BugFilter) -> Vec<usize> {
 
 /// Puts bugs back in the pool, for at least one more attempt at the occurrences that the filter chooses. What a person
 /// ignored or undid is released only where the bug is named by its id, or by the status that it is listed under.
+/// What they undid is also released where the filter names its cause.
 pub async fn retry(ledger: &Ledger, filter: &BugFilter) -> Result<Vec<Bug>> {
     let mut released = Vec::new();
     let retried = update_bugs(ledger, filter, |bug| {
-        let releases_undone = !filter.ids.is_empty() || bug.status == BugStatus::Ignored;
-        let releases_ignored = releases_undone || filter.statuses.contains(&BugStatus::Ignored);
+        let is_named = !filter.ids.is_empty() || bug.status == BugStatus::Ignored;
+        let releases_undone = is_named || filter.names_cause();
+        let releases_ignored = is_named || filter.statuses.contains(&BugStatus::Ignored);
         let chosen = selected_occurrences(bug, filter);
         let is_released =
             |tracked: &TrackedOccurrence| releases_ignored && tracked.is_present() && tracked.is_ignored();
@@ -87,6 +96,13 @@ pub async fn retry(ledger: &Ledger, filter: &BugFilter) -> Result<Vec<Bug>> {
                 ManualOverride::Undone => releases_undone,
                 _ => false,
             });
+            if lifted.is_some() {
+                tracked.ignore_reason = None;
+            }
+            // What holds up a link that was merely ignored is still so, until the healer has looked again.
+            if lifted != Some(ManualOverride::Ignore) {
+                tracked.obstacle = None;
+            }
             released.extend(tracked.url().filter(|_| lifted == Some(ManualOverride::Undone)));
         }
         bug.attempts.clear();
@@ -129,7 +145,8 @@ fn approve_proposal(bug: &mut Bug) -> bool {
     true
 }
 
-/// Repairs every page that has the filter's dead target, as the person orders. `request` gives the dry run and a limit.
+/// Repairs every page that has the filter's dead target, as the person orders. That includes the same link with another
+/// query. `request` gives the dry run and a limit.
 pub async fn fix(
     site: &Site,
     ledger: &Ledger,
@@ -139,23 +156,25 @@ pub async fn fix(
     stop: CancellationToken,
 ) -> Result<HealReport> {
     // An order also holds for a link that was ignored while the rest of its bug stayed open.
-    let is_former = filter.target.as_ref().is_some_and(|target| site.config.is_on_former_host(target));
+    let Some(target) = filter.target.clone() else { bail!("say which link") };
+    let is_former = site.config.is_on_former_host(&target);
     let takes_orders = if is_former { Slug::checks_link_spelling } else { Slug::checks_link_targets };
     let of_moves = site.rules.redirect_rule().filter(|_| matches!(manual_override, ManualOverride::Retarget(_)));
     let rules = Slug::BUILTIN.into_iter().filter(takes_orders).chain(of_moves.cloned()).collect();
     let filter = BugFilter { rules, closed: true, ..filter };
-    let ids: Vec<u64> = ledger.select(&filter)?.iter().filter(|bug| bug.status.is_open()).map(|bug| bug.id).collect();
+    let (given, bugs) = TargetOrder::with_bugs(ledger, &filter, target, manual_override)?;
+    let ids: Vec<u64> = bugs.iter().filter(|bug| bug.status.is_open()).map(|bug| bug.id).collect();
     if ids.is_empty() {
         let help = "Give it as `sitemend bugs` shows it. If the link has only just died, sweep first.";
         bail!(UserError::new(format!("no open `{}` bug has that target", filter.rules[0]), help));
     }
-    if let ManualOverride::Retarget(new) = &manual_override
+    if let ManualOverride::Retarget(new) = &given.order
         && let Err(why) = ensure_answers_200(site, new).await
     {
-        bail!(UserError::new(why, "Nothing was written. Give --to an address that answers 200."));
+        bail!(UserError::new(why, "Nothing was written. Give an address that answers 200."));
     }
     let limit = request.limit.or(Some(usize::MAX));
-    let orders = Some(LinkOrders::ForTarget(filter.into(), manual_override));
+    let orders = Some(LinkOrders::ForTarget(given.into()));
     heal(site, ledger, &HealRequest { ids, limit, orders, ..request }, stop).await
 }
 

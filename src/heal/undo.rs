@@ -25,6 +25,8 @@ pub enum UndoTarget {
     Run(u64),
     /// The one repair that this write made.
     Change(u64),
+    /// Those of these repairs that still stand.
+    Changes(BTreeSet<u64>),
 }
 
 /// Undoes the repairs, newest first. A repair that cannot be taken back does not stop the others.
@@ -36,7 +38,7 @@ pub async fn undo(config: &Config, ledger: &Ledger, what: &UndoTarget, stop: &Ca
             let help = "`sitemend changes` lists every run that wrote something.";
             bail!(UserError::new(format!("there is no run {id}"), help))
         }
-        UndoTarget::Run(_) | UndoTarget::Change(_) => {}
+        UndoTarget::Run(_) | UndoTarget::Change(_) | UndoTarget::Changes(_) => {}
     }
     ensure_mode_allows_writes(config)?;
     let store = open_store(config).await?;
@@ -156,6 +158,12 @@ fn select_repairs(ledger: &Ledger, target: &UndoTarget, had_redirects: bool) -> 
             standing.retain(|write| write.id == *id);
             if standing.is_empty() {
                 bail!("change {id} cannot be undone: it was never made, or was taken back already");
+            }
+        }
+        UndoTarget::Changes(ids) => {
+            standing.retain(|write| ids.contains(&write.id));
+            if standing.is_empty() {
+                bail!("none of these changes can be undone: they were never made, or were taken back already");
             }
         }
         UndoTarget::Bugs(ids) => {

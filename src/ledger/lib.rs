@@ -27,6 +27,7 @@ mod sent_redirects;
 mod site_inventory;
 mod storage;
 mod strikes;
+mod sweep_record;
 mod undo_records;
 
 use std::sync::Arc;
@@ -42,7 +43,7 @@ pub use self::bug::causes::{BugHeader, OccurrenceSummary, cause_target};
 pub use self::bug::filter::BugFilter;
 pub use self::bug::link_task::{LinkRemoval, LinkTask};
 pub use self::bug::listed::{CommonPartMemo, ListedBug};
-pub use self::bug::occurrence::{ManualOverride, OccurrenceState, TrackedOccurrence};
+pub use self::bug::occurrence::{KnownObstacle, ManualOverride, OccurrenceState, TrackedOccurrence};
 pub use self::bug::proposed_write::{Approval, KeptRepair, ProposedPlaceWrite, ProposedWrite};
 pub use self::bug::{Bug, BugStatus, Note, NoteKind};
 use self::check_queue::CheckQueue;
@@ -66,6 +67,7 @@ use self::storage::rows::{self, RowBatch, Table};
 use self::storage::state_folder::{self, StateFolder};
 pub use self::storage::{json_file, permissions};
 pub use self::strikes::Strikes;
+pub use self::sweep_record::SweepRecord;
 pub use self::undo_records::{UndoRecord, WritePurpose, WriteRecord, WriteState};
 
 /// The format of every file and row in the state folder, and of an export. [`migrate_format_1`] reads the one before.

@@ -31,6 +31,9 @@ pub struct CauseCount {
     page: String,
     #[serde(skip)]
     pub ids: Vec<u64>,
+    /// Whether a person has to decide on it, on some page.
+    #[serde(skip)]
+    pub needs_decision: bool,
 }
 
 /// Counts the causes of occurrences that come bug by bug, the oldest bug first.
@@ -45,10 +48,24 @@ pub fn count<'b>(
         if position == causes.len() {
             let (cause, target) = (occurrence.cause.clone(), occurrence.cause_target.clone());
             let (rule, page, ids) = (rule.to_string(), page.into(), Vec::new());
-            causes.push(CauseCount { status, rule, severity, cause, target, bugs: 0, occurrences: 0, id, page, ids });
+            let (bugs, occurrences, needs_decision) = (0, 0, false);
+            causes.push(CauseCount {
+                status,
+                rule,
+                severity,
+                cause,
+                target,
+                bugs,
+                occurrences,
+                id,
+                page,
+                ids,
+                needs_decision,
+            });
         }
         let counted = &mut causes[position];
         counted.occurrences += 1;
+        counted.needs_decision |= occurrence.needs_decision(status);
         if counted.ids.last() != Some(&id) {
             counted.ids.push(id);
             counted.bugs += 1;
@@ -66,14 +83,14 @@ pub fn count<'b>(
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
 pub struct ThingsToFix {
     pub total: usize,
-    /// Those that are blocked or in review on some page.
+    /// Those that a person has to decide on, on some page.
     pub need_decision: usize,
 }
 
 /// Counts the open causes. One whose bugs have several statuses counts once.
 pub fn things_to_fix(causes: &[CauseCount]) -> ThingsToFix {
     let mut open = OpenCauses::default();
-    causes.iter().for_each(|one| open.add(one.status, &one.rule, &one.cause));
+    causes.iter().for_each(|one| open.add(one.status, &one.rule, &one.cause, one.needs_decision));
     open.counts()
 }
 
@@ -82,10 +99,9 @@ pub fn things_to_fix(causes: &[CauseCount]) -> ThingsToFix {
 pub(crate) struct OpenCauses(FxHashMap<u64, bool>);
 
 impl OpenCauses {
-    pub(crate) fn add(&mut self, status: BugStatus, rule: &str, cause: &str) {
+    pub(crate) fn add(&mut self, status: BugStatus, rule: &str, cause: &str, needs_decision: bool) {
         if status.is_open() {
-            *self.0.entry(fingerprint_of_parts([rule, "\n", cause])).or_default() |=
-                matches!(status, BugStatus::Blocked | BugStatus::Review);
+            *self.0.entry(fingerprint_of_parts([rule, "\n", cause])).or_default() |= needs_decision;
         }
     }
 

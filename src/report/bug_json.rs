@@ -74,6 +74,9 @@ struct OccurrenceJson {
     excerpt: String,
     message: String,
     fate: OccurrenceFate,
+    /// Why a person ignored it, if they said.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ignore_reason: Option<String>,
     #[schema(required)]
     strikes: Option<u64>,
     /// The addresses that a link may have been meant for, best first.
@@ -163,6 +166,7 @@ impl OccurrenceJson {
             excerpt: tracked.excerpt.clone(),
             message: tracked.message.clone(),
             fate: OccurrenceFate::of(tracked),
+            ignore_reason: tracked.ignore_reason.clone().filter(|_| tracked.is_ignored()),
             strikes: tracked.strikes.map(|strikes| strikes.count.into()),
             candidates: candidates.take(Suggestions::MAX_CANDIDATES).map(CandidateJson::of).collect(),
             proven: suggestions.and_then(Suggestions::proven).is_some(),

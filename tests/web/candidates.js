@@ -9,34 +9,32 @@ await withPage(address, async (page) => {
   const { press, shows, closeBug, isSound } = stepsOn(page);
 
   // The link's sentence stands beside each candidate's title and first words, all as text.
-  await press("Candidates", "#views");
-  await statusIs(page, "3 causes to decide on");
-  await shows(".offer:last-child .sentence", "Then this, and that.");
-  assert.deepEqual(await texts(page, ".sentence mark"), ["the guide", "this", "that"]);
-  assert.deepEqual(await texts(page, ".offer:first-child .words"), ["Three legs are enough.", "<script>alert(1)</script> One lens will do."]);
+  await statusIs(page, "2 need your decision");
+  await shows(".thing:last-child .sentence", "Then this, and that.");
+  assert.deepEqual(await texts(page, ".sentence mark"), ["the guide", "that"]);
+  assert.deepEqual(await texts(page, ".thing:first-child .words"), ["Three legs are enough.", "<script>alert(1)</script> One lens will do."]);
   assert.match((await texts(page, ".candidate .title"))[1] ?? "", /^<img src=x onerror=alert\(1\)>\ufffdW+$/);
   assert.deepEqual(await texts(page, "#results :is(img, script)"), []);
   await isSound("the candidates");
 
   // The second candidate is accepted for its whole cause, once the person has signed in.
-  await page.locator(".offer:first-child .candidate:last-child button").click();
+  await page.locator(".thing:first-child .candidate:last-child button").click();
   await page.waitForSelector("#sign-in[open]");
   await page.keyboard.type(`${token}\n`);
   await shows("#toast", "Linked to /lenses/ on 2 pages.");
-  await statusIs(page, "2 causes to decide on");
+  await statusIs(page, "1 needs your decision");
 
-  // A bug has the offers for its own links.
-  await page.goto(`${address}#view=candidates&bug=1`);
+  // A page has the offers for its own links, also a proven one that sitemend would write by itself.
+  await page.goto(`${address}#bug=1`);
   await shows("#bug .words", "This blog is written to be broken.");
   await isSound("a bug's candidates");
   await page.locator("#bug .candidate button").click();
   await shows("#toast", "Linked to /about/ on 1 page.");
   await closeBug();
 
-  await statusIs(page, "1 cause to decide on");
-  await shows("#results .notice", "Removal is suggested: its text is nowhere now");
+  await statusIs(page, "1 needs your decision");
+  await shows("#results .notice", "Removing the link is suggested: its text is nowhere now");
   await press("Remove the link", "#results");
-  await press("Remove", "#question");
-  await shows("#toast", "Removed on 1 page.");
-  await shows("#results", "No link has a candidate to decide on.");
+  await shows("#toast", "Removed the link and kept its text on 1 page.");
+  await shows("#results", "Nothing needs your decision.");
 });

@@ -18,6 +18,8 @@ export async function withPage(address, use) {
     executablePath: process.env.CHROME ?? execFileSync("sh", ["-c", find], { encoding: "utf8" }).split("\n")[0],
     args: ["--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
     pipe: true,
+    // The tests' own TLS proxy has a certificate from their own authority.
+    acceptInsecureCerts: address.startsWith("https:"),
     timeout: 120_000,
   });
   try {

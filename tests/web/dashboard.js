@@ -7,7 +7,7 @@ import { stepsOn } from "./steps.js";
 const [address, token, otherWebsite] = process.argv.slice(2);
 
 await withPage(address, async (page) => {
-  const { press, shows, closeBug, isSound } = stepsOn(page);
+  const { press, shows, lists, closeBug, isSound } = stepsOn(page, "phone");
 
   // The sign-in link, whose token does not stay in the address.
   await page.goto(`${address}#token=${token}`);
@@ -18,72 +18,70 @@ await withPage(address, async (page) => {
   await isSound("all sites");
 
   // A fault that only Chrome saw has its picture.
-  await page.locator(".cards a").click();
-  await press("to do", "#results");
+  await press("app", ".cards");
+  await press("/", "#results");
   await page.waitForFunction(() => /** @type {HTMLImageElement | null} */ (document.querySelector(".shot"))?.naturalWidth === 1280);
   await closeBug();
 
   // Approve, and undo.
-  await page.locator("nav a:not([aria-current])").click();
-  await statusIs(page, "4 open bugs, with 3 causes");
+  await press("sitemend", "nav");
+  await statusIs(page, "3 need your decision");
   await isSound("one site");
-  await page.keyboard.press("j");
-  await page.keyboard.press("Enter");
+  assert.deepEqual(await texts(page, "#results .diff mark"), ["cafÃ©", "café"]);
+  await press("/garbled/", "#results");
   await page.waitForSelector("dialog[open] .diff");
-  assert.deepEqual(await texts(page, ".diff mark"), ["cafÃ©", "café"]);
-  await isSound("a bug");
+  assert.deepEqual(await texts(page, "#bug .diff mark"), ["cafÃ©", "café"]);
+  await isSound("a page's details");
   await press("Approve", "#bug");
-  await shows("#bug .badge", "healed");
+  await shows("#bug .badge", "repaired");
   await press("Undo", "#bug");
   await press("Undo", "#question");
-  await shows("#toast", "Undone");
+  await shows("#toast", "Undid 1 change.");
+  await shows("#bug .notice", "“Try again” lets it be made again");
   await closeBug();
 
-  // A site's markup is text. Ignore, and retry.
+  // A site's markup is text. Ignore, and stop ignoring.
   await page.keyboard.press("/");
   await page.keyboard.type("MARKUP");
-  await statusIs(page, "1 open bug,");
-  await page.keyboard.press("Enter");
-  await page.keyboard.press("Enter");
+  await statusIs(page, "1 needs your decision");
+  await shows("#results .excerpt", "onerror");
+  await press("/markup/", "#results");
   await shows("dialog[open] .excerpt", "onerror");
   await press("Ignore", "#bug");
   await page.keyboard.type("<img src=x onerror=alert(1)>\n");
   await shows("#bug .history", "by a person: <img src=x");
+  await shows("#bug .place", "Note: <img src=x");
   assert.equal((await page.$$("img")).length, 1);
-  await press("Retry", "#bug");
+  await press("Stop ignoring", "#bug");
   await shows("#bug .history", "another try");
   await closeBug();
 
   // One address for every page with that link. A wrong one is refused in place.
   await page.goto(`${address}#site=sitemend&q=abuot`);
-  await statusIs(page, "2 open bugs");
-  await page.locator("summary").click();
-  await press("Give its right address", "#results");
+  await lists("/abuot/");
+  await press("Give an address", "#results");
   await page.keyboard.type("/about/x\n");
   await shows("#question .said", "is dead");
   await isSound("a question");
   await page.keyboard.press("Backspace");
   await page.keyboard.press("Enter");
-  await shows("summary .badge", "to review");
-  await page.locator("summary").click();
-  await press("Approve all", "#results");
-  await press("Approve 2 bugs", "#question");
-  await shows("#statuses", "Healed 2");
+  await shows("#toast", "2 changes now wait for your approval.");
+  await press("Approve 2 changes", "#results");
+  await press("Show 2 under “Changes”");
+  await statusIs(page, "2 changes");
+  await isSound("the changes");
 
+  await press("History");
+  await shows("#results", "Before publishing");
   await page.focus(".plot");
   await page.keyboard.press("Home");
-  assert.match(await page.$eval(".plot", (plot) => plot.ariaValueText ?? ""), /: 4 open bugs$/);
-
-  await press("Proposals");
-  await shows("#results", "Add a guard");
-  await isSound("proposals");
-  await press("Close", "#results");
-  await press("Close it", "#question");
-  await shows("#results", "No open proposals");
-  await press("Runs");
+  assert.match(await page.$eval(".plot", (plot) => plot.ariaValueText ?? ""), /: 3 things to fix$/);
+  await isSound("the history");
+  await press("Dismiss", "#results");
+  await press("Dismiss", "#question");
+  await page.waitForSelector(".suggestions", { hidden: true });
   await press("Sweep now");
-  await shows("#results li", "seen again");
-  await isSound("runs");
+  await shows(".runs li .badge", "sweep");
 
   // What the API answers is what its description says.
   const description = await (await fetch(`${address}api/openapi.json`)).json();

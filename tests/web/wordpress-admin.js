@@ -164,7 +164,7 @@ async function decideInReviewMode({ page, text, click, press, repoint, isSound }
   await click("Remove the link");
   await press("Remove it", "", /^1 change is ready/);
   await page.goto(`${PAGE}&s=prices`);
-  await repoint("/prices/", "/nowhere/", /is dead .* Nothing was written\.$/);
+  await repoint("/prices/", "/nowhere/", /is dead .* Nothing was written\. Give an address that answers 200\.$/);
   await repoint("/prices/", "/night/", /^1 change is ready/);
 
   // The diff is the stored text, character for character, and its button approves no other.

@@ -1,5 +1,7 @@
 //! Lists the pages and anchors that the site has now, for the next sweep to compare with.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::mem::take;
 
 use sitemend_base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
@@ -8,9 +10,14 @@ use sitemend_crawl::FetchError;
 use super::link_hints::living_addresses;
 use crate::crawl_state::CrawlState;
 use crate::result::PageCensus;
+use crate::url_map::UrlMap;
+
+/// The inbound links of so many pages are kept. They only put lists in order.
+const MAX_RANKED_PAGES: usize = 10_000;
 
 pub(crate) fn take_census(state: &mut CrawlState) -> PageCensus {
     let (mut census, linked_anchors) = (take(&mut state.census), take(&mut state.findings.linked_anchors));
+    census.inbound_links = most_linked_pages(state);
     let CrawlState { context, graph, identities, findings, .. } = state;
     let living = living_addresses(context, graph).filter(|_| context.plan.identifies_pages);
     // A query variant is the same page as its canonical one.
@@ -41,4 +48,20 @@ pub(crate) fn take_census(state: &mut CrawlState) -> PageCensus {
         census.has_start_page = true;
     }
     census
+}
+
+/// A page that redirects lead to gets the highest count of its addresses. A sum would count a page twice that links to
+/// two of them.
+fn most_linked_pages(state: &mut CrawlState) -> BTreeMap<String, u32> {
+    let mut by_page = UrlMap::<u32>::default();
+    for (target, (links, _)) in take(&mut state.findings.inbound_links).into_entries() {
+        let page = state.graph.end_of(target);
+        if state.read_pages.contains_key(&page) && state.context.is_own(&state.graph[page]) {
+            by_page.insert(page, by_page.get(&page).map_or(links, |other| links.max(*other)));
+        }
+    }
+    let mut pages: Vec<_> = by_page.into_entries().collect();
+    // The order of a crawl varies, so the name settles a tie.
+    pages.sort_unstable_by_key(|(page, links)| (Reverse(*links), state.graph[*page].name()));
+    pages.into_iter().take(MAX_RANKED_PAGES).map(|(page, links)| (state.graph[page].name().into(), links)).collect()
 }

@@ -276,6 +276,7 @@ impl CrawlLoop {
         };
         if state.is_dead() {
             self.early_findings.note_dead(id);
+            self.progress.note_dead(id);
         }
         self.state.settle(id, state);
     }
@@ -284,6 +285,7 @@ impl CrawlLoop {
     fn record_page(&mut self, page: AnalyzedPage) {
         let id = page.job.id;
         self.early_findings.note_page(id, &page.result);
+        self.progress.note_page(&page.result);
         match catch_unwind(AssertUnwindSafe(|| self.state.record_within_budget(page))) {
             Ok(Some(links)) => {
                 self.link_tasks.spawn(async move { catch_unwind(AssertUnwindSafe(|| links.locate())).map_err(|_| id) });

@@ -32,6 +32,8 @@ pub(crate) struct PageFindings {
     pub passed_over: FxHashSet<u64>,
     /// Each target with the hash of an id on it that another page links to. Only a plan that keeps state fills it.
     pub linked_anchors: FxHashSet<(UrlId, u64)>,
+    /// How many other pages link to each address, and the last of them. Only a plan that keeps state fills it.
+    pub inbound_links: UrlMap<(u32, UrlId)>,
 }
 
 /// What can be vouched for on a watched page that was read.
@@ -49,6 +51,15 @@ impl PageFindings {
         let applied = Arc::new(decided.map(|outcome| outcome.rule.clone()).collect());
         let watched = WatchedPage { rendered, applied, undecided: BTreeSet::new() };
         self.watched.insert(page, share(&mut self.distinct_watched, watched));
+    }
+
+    /// Counts a page once, however many of its links lead to the target.
+    pub(crate) fn add_inbound_link(&mut self, target: UrlId, page: UrlId) {
+        match self.inbound_links.get_mut(&target) {
+            Some((_, last)) if *last == page => {}
+            Some(counted) => *counted = (counted.0 + 1, page),
+            None => self.inbound_links.insert(target, (1, page)),
+        }
     }
 
     /// Stops vouching for these rules on every watched page.

@@ -193,6 +193,9 @@ impl CrawlState {
             let known = target_ids[index as usize].or_else(|| self.graph.find(identity));
             let id = known.or_else(|| url.as_ref().map(|_| self.graph.intern(identity)))?;
             target_ids[index as usize] = Some(id);
+            if context.plan.keeps_state && kind.is_document() && id != job.id && !job.roles.is_repeated() {
+                self.findings.add_inbound_link(id, job.id);
+            }
             if let Some(fragment) = link.fragment.filter(|_| context.plan.keeps_state && id != job.id) {
                 self.findings.linked_anchors.insert((id, fingerprint_of(&element_name(fragment))));
             }

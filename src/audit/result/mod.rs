@@ -73,6 +73,8 @@ pub struct PageCensus {
     pub placeholders: BTreeMap<u64, PageSignature>,
     /// The elements that other pages link to.
     pub linked_anchors: BTreeSet<u64>,
+    /// The most-linked pages by name, each with the number of other pages that link to it.
+    pub inbound_links: BTreeMap<String, u32>,
     /// What answers at each of the site's addresses, if the plan identifies pages.
     pub addresses: LivingAddresses,
     /// For each link target that lacks an anchor, likewise: the page that it ends on, and that page's ids.

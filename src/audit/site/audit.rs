@@ -54,7 +54,7 @@ impl Site {
         journeys: &mut JourneyResults<'_>,
         cancel: &CancellationToken,
     ) -> Result<AuditResult> {
-        let progress = CrawlProgress::new(plan.follows_links);
+        let progress = CrawlProgress::new(&plan);
         let Some(started) = cancel.run_until_cancelled(self.start_crawl(plan, journeys.runner.elements())).await else {
             return Ok(self.empty_result(INTERRUPTED.into()));
         };

@@ -1,9 +1,10 @@
 // The addresses that a link may have been meant for, each beside the link's own sentence.
 
-import { acceptCandidate, ignoreOffer, removeLink } from "./actions.js";
-import { get, mayDecide, mayWrite, siteRoute } from "./api.js";
-import { button, capitalize, displayAddress, setContent } from "./components.js";
+import { acceptCandidate } from "./actions.js";
+import { get, mayWrite, siteRoute } from "./api.js";
+import { button, displayAddress, setContent, withShortcut } from "./components.js";
 import { count, linkTo, make } from "./shared.js";
+import { capitalize } from "./wording.js";
 
 /** @import { Candidate, Offer, Site } from "./api.js" */
 
@@ -39,9 +40,8 @@ function textOf(site, offer) {
   return text;
 }
 
-/** Shows an offer at once, and adds the words from the site when they come. @param {Site} site @param {Offer} offer */
-export function offerView(site, offer) {
-  const key = `${offer.ids[0]} ${offer.key}`;
+/** Shows an offer at once, and adds the words from the site when they come. @param {Site} site @param {Offer} offer @param {boolean} isFirst whether `a` accepts its best candidate */
+export function offerView(site, offer, isFirst) {
   const sentence = make("p", "sentence");
   const firstWords = offer.candidates.map(() => make("p", "words"));
   const text = textOf(site, offer);
@@ -53,32 +53,18 @@ export function offerView(site, offer) {
   fill();
   text.read.then(fill);
 
-  const others = offer.bugs > 1 && ` and ${count(offer.bugs - 1, "other page")}`;
-  const page = linkTo(new URL(site.url).origin + offer.page, displayAddress(offer.page, site));
-  const problem = offer.cause.slice(offer.cause.indexOf(": ") + 2);
-  const about = make("p", "about", make("span", "rule", offer.rule), make("span", "", problem));
-  const link = make("div", "link-side", make("p", "title", displayAddress(offer.target, site)), about, make("p", "origin", "On ", page, others), sentence);
-  const candidates = offer.candidates.map((candidate, index) => candidateView(site, offer, candidate, firstWords[index]));
-  const canRemove = mayWrite(site) && site.fixable_rules.includes(offer.rule);
-  const buttons = make(
-    "div",
-    "buttons",
-    canRemove && button("Remove the link…", () => removeLink(site, offer), "link", `remove ${key}`),
-    mayDecide(site) && button("Ignore the link…", () => ignoreOffer(site, offer), "link", `ignore offer ${key}`),
-  );
-  const removal = offer.removal && make("p", "notice", `Removal is suggested: ${offer.removal}`);
-  return make("li", "offer", link, make("div", "choices", candidates.length > 0 && make("ul", "", ...candidates), removal, buttons));
+  const candidates = offer.candidates.map((candidate, index) => candidateView(site, offer, candidate, firstWords[index], isFirst && index === 0));
+  const removal = offer.removal && make("p", "notice", `Removing the link is suggested: ${offer.removal}`);
+  return make("div", "offer", sentence, candidates.length > 0 && make("ul", "", ...candidates), removal);
 }
 
-/** @param {Site} site @param {Offer} offer @param {Candidate} candidate @param {HTMLElement} firstWords */
-function candidateView(site, offer, candidate, firstWords) {
-  const { url, title, evidence, proven, archived } = candidate;
+/** @param {Site} site @param {Offer} offer @param {Candidate} candidate @param {HTMLElement} firstWords @param {boolean} isBest */
+function candidateView(site, offer, { url, title, evidence, proven, archived }, firstWords, isBest) {
   const address = displayAddress(url, site);
   const kind = proven ? make("span", "badge good", "proven") : archived && make("span", "badge info", "archive");
   const label = offer.ids.length > 1 ? `Accept on ${count(offer.ids.length, "page")}` : "Accept";
-  const style = candidate === offer.candidates[0] ? "button primary" : "button";
-  const accept = button(label, () => acceptCandidate(site, offer, url), style, `accept ${offer.ids[0]} ${offer.key} ${url}`);
+  const accept = button(label, () => acceptCandidate(site, offer, url), isBest ? "button primary" : "button", `accept ${offer.ids[0]} ${offer.key} ${url}`);
   accept.ariaLabel = `${label}: ${address}`;
-  const what = make("div", "", title && make("p", "title", title), linkTo(url, address), firstWords, make("p", "evidence", kind, capitalize(evidence)));
-  return make("li", "candidate", what, mayWrite(site) && accept);
+  const what = make("div", "", title && make("p", "title", title), linkTo(url, address), firstWords, make("p", "quiet", kind, capitalize(evidence)));
+  return make("li", "candidate", what, mayWrite(site) && (isBest ? withShortcut("a", accept) : accept));
 }

@@ -1,7 +1,9 @@
-// A site's open bugs over time, stacked by severity with the worst at the bottom. A point stands until the next.
+// A site's things to fix over time. A point stands until the next.
 
-import { formatDateTime, setContent, withFocusKey } from "./components.js";
-import { SEVERITIES, count, formatNumber, make } from "./shared.js";
+import { setContent } from "./components.js";
+import { withFocusKey } from "./focus.js";
+import { formatNumber, make } from "./shared.js";
+import { formatDateTime, thingsToFix } from "./wording.js";
 
 /** @import { Point } from "./api.js" */
 
@@ -15,8 +17,8 @@ function svgElement(tag, attributes) {
   return element;
 }
 
-/** @param {Point} point */
-const stackHeight = (point, layers = SEVERITIES.length) => SEVERITIES.slice(0, layers).reduce((sum, layer) => sum + point[layer], 0);
+/** Older points have no such count. @param {Point[]} points */
+const counted = (points) => points.flatMap(({ at, things_to_fix }) => (things_to_fix === undefined ? [] : { at, height: things_to_fix }));
 
 /** Gives a round, even number that is not below `most`. @param {number} most */
 function axisMaximum(most) {
@@ -24,37 +26,32 @@ function axisMaximum(most) {
   return [12, 16, 20, 30, 40, 50, 60, 80, 100].map((step) => (step * unit) / 10).find((top) => top >= most && top % 2 === 0) ?? 2;
 }
 
-/** @param {Point[]} points */
-function drawAreas(points) {
+/** @param {ReturnType<typeof counted>} points */
+function drawArea(points) {
   const times = points.map((point) => Date.parse(point.at));
   const last = times[times.length - 1];
   // The latest state is given some width, however young it is.
   const [start, end] = [times[0], Math.max(Date.now(), last + Math.max((last - times[0]) / 25, 1000))];
-  const top = axisMaximum(Math.max(...points.map((point) => stackHeight(point))));
+  const top = axisMaximum(Math.max(...points.map((point) => point.height)));
   const xs = times.map((at) => ((at - start) / (end - start)) * WIDTH);
-  /** @param {Point} point @param {number} layers */
-  const y = (point, layers) => HEIGHT - (stackHeight(point, layers) / top) * HEIGHT;
+  const ys = points.map((point) => HEIGHT - (point.height / top) * HEIGHT);
   const svg = svgElement("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": "true" });
   svg.append(svgElement("path", { class: "grid", d: `M0 0H${WIDTH}M0 ${HEIGHT / 2}H${WIDTH}M0 ${HEIGHT}H${WIDTH}` }));
-  SEVERITIES.forEach((layer, below) => {
-    const over = points.map((point, index) => `V${y(point, below + 1)}H${xs[index + 1] ?? WIDTH}`);
-    const under = points.map((point, index) => `V${y(point, below)}H${xs[index]}`).reverse();
-    svg.append(svgElement("path", { class: `area ${layer}`, d: `M0 ${y(points[0], below)}${over.join("")}${under.join("")}Z` }));
-  });
-  const edge = points.map((point, index) => `V${y(point, SEVERITIES.length)}H${xs[index + 1] ?? WIDTH}`);
-  svg.append(svgElement("path", { class: "edge", d: `M0 ${y(points[0], SEVERITIES.length)}${edge.join("")}` }));
+  const edge = `M0 ${ys[0]}${ys.map((y, index) => `V${y}H${xs[index + 1] ?? WIDTH}`).join("")}`;
+  svg.append(svgElement("path", { class: "area", d: `${edge}V${HEIGHT}H0Z` }), svgElement("path", { class: "edge", d: edge }));
   return { svg, xs, top, start };
 }
 
-/** @param {Point[]} points */
-export const sparkline = (points) => make("div", "spark", points.length > 0 && drawAreas(points).svg);
+/** @param {Point[]} trend */
+export const sparkline = (trend) => make("div", "spark", counted(trend).length > 0 && drawArea(counted(trend)).svg);
 
-/** The pointer or the arrow keys choose the point that the legend reads out. @param {Point[]} points */
-export function chart(points) {
-  if (!points.length) return make("p", "blank", "The first sweep starts this chart.");
-  const { svg, xs, top, start } = drawAreas(points);
+/** The pointer or the arrow keys choose the point that the legend reads out. @param {Point[]} trend */
+export function chart(trend) {
+  const points = counted(trend);
+  if (!points.length) return make("p", "blank", "The next sweep starts this chart.");
+  const { svg, xs, top, start } = drawArea(points);
   const [legend, cursor] = [make("p", "legend"), svgElement("path", { class: "cursor" })];
-  const plot = withFocusKey("chart", Object.assign(make("div", "plot", svg), { tabIndex: 0, role: "slider", ariaLabel: "Open bugs over time" }));
+  const plot = withFocusKey("chart", Object.assign(make("div", "plot", svg), { tabIndex: 0, role: "slider", ariaLabel: "Things to fix over time" }));
   const latest = points.length - 1;
   Object.assign(plot, { ariaValueMin: "0", ariaValueMax: `${latest}` });
   svg.append(cursor);
@@ -64,10 +61,8 @@ export function chart(points) {
     chosen = Math.min(Math.max(index, 0), latest);
     const point = points[chosen];
     cursor.setAttribute("d", marked ? `M${xs[chosen]} 0V${HEIGHT}` : "");
-    Object.assign(plot, { ariaValueNow: `${chosen}`, ariaValueText: `${formatDateTime(point.at)}: ${count(stackHeight(point), "open bug")}` });
-    const layers = SEVERITIES.filter((layer) => points.some((other) => other[layer] > 0));
-    const keys = layers.map((layer) => make("span", `key ${layer}`, layer === "info" ? `${formatNumber(point.info)} info` : count(point[layer], layer)));
-    setContent(legend, ...keys, make("span", "when", marked ? formatDateTime(point.at) : !layers.length && "None so far"));
+    Object.assign(plot, { ariaValueNow: `${chosen}`, ariaValueText: `${formatDateTime(point.at)}: ${thingsToFix(point.height)}` });
+    setContent(legend, make("span", "", thingsToFix(point.height)), make("span", "when", marked && formatDateTime(point.at)));
   };
   plot.onpointermove = ({ clientX }) => {
     const { left, width } = plot.getBoundingClientRect();

@@ -1,75 +1,93 @@
 // The elements that the dashboard's views are built from, and how they show text and times.
 
-import { byId, make, shortAddress, toNodes } from "./shared.js";
+import { byFocusKey, restoreFocus, withFocusKey } from "./focus.js";
+import { byId, formatNumber, make, shortAddress, showMoreLabel, toNodes } from "./shared.js";
+import { STATUS_LABELS, formatDateTime, plainMessage } from "./wording.js";
 
 /** @import { Site, Status } from "./api.js" */
 /** @import { Child } from "./shared.js" */
-
-/** What each status is called, in the order of the lists. @type {Record<Status, string>} */
-export const STATUS_LABELS = {
-  review: "to review",
-  blocked: "blocked",
-  todo: "to do",
-  healing: "healing",
-  waiting: "waiting",
-  healed: "healed",
-  resolved: "resolved",
-  ignored: "ignored",
-};
+/**
+ * @typedef {{ site: Site, group: string, q: string, open: (change: Record<string, string>) => void, redraw: () => Promise<void> }} ListContext
+ * @typedef {{ line: string, content: Child[], chips?: Child[], beside?: Child[] }} Listing
+ */
 
 /** @param {Status} status */
 export const isOpen = (status) => !["healed", "resolved", "ignored"].includes(status);
 
-/**
- * Names an element, so that it keeps the focus when it is drawn anew.
- * @template {HTMLElement} Element
- * @param {string} key @param {Element} element
- */
-export function withFocusKey(key, element) {
-  element.dataset.key = key;
-  return element;
-}
-
-/** @param {ParentNode} within @param {string | undefined} key */
-export const byFocusKey = (within, key) => /** @type {HTMLElement | null} */ (within.querySelector(`[data-key="${CSS.escape(key ?? "")}"]`));
-
 /** @param {HTMLElement} container @param {Child[]} children */
 export function setContent(container, ...children) {
   const focused = document.activeElement;
-  const key = focused instanceof HTMLElement && container.contains(focused) ? focused.dataset.key : undefined;
+  const hadFocus = focused instanceof HTMLElement && focused !== container && container.contains(focused);
   container.replaceChildren(...toNodes(children));
-  if (key) byFocusKey(container, key)?.focus({ preventScroll: true });
+  if (!hadFocus) return;
+  byFocusKey(container, focused.dataset.key ?? "")?.focus({ preventScroll: true });
+  restoreFocus();
 }
 
-/** @param {string} text @param {"good" | "error"} tone */
-export function showToast(text, tone = "good") {
+/** @param {string} text @param {"good" | "info" | "error"} tone @param {HTMLElement | false} [undo] a button that takes the action back */
+export function showToast(text, tone = "good", undo = false) {
   const toast = byId("toast");
   // What lies outside an open dialog is neither seen nor read out.
   ([...document.querySelectorAll("dialog[open]")].pop() ?? document.body).append(toast);
   toast.className = `toast ${tone}`;
-  setContent(toast, text);
-  const shown = toast.firstChild;
-  setTimeout(() => shown?.remove(), tone === "good" ? 5000 : 12_000);
+  const shown = make("span", "", ...withCodeSpans(text));
+  setContent(toast, shown, undo);
+  setTimeout(() => shown.isConnected && setContent(toast), tone === "good" && !undo && text.length < 60 ? 5000 : 12_000);
 }
 
 /** @param {unknown} error */
-export const errorMessage = (error) => (error instanceof Error ? error.message : `${error}`);
+export const errorMessage = (error) => plainMessage(error instanceof Error ? error.message : `${error}`) || "That did not work.";
 
-/** Makes a button that cannot be pressed again while `act` runs, and says why if that fails. @param {string} label @param {() => unknown} act */
+/** The focus keys of the entries and other buttons whose action is running. They outlast a redraw. */
+const busy = new Set();
+
+/** Makes a button that says why if `act` fails. While that runs, no button of its entry can be pressed. @param {string} label @param {() => unknown} act */
 export function button(label, act, className = "button", key = label) {
   const element = withFocusKey(key, make("button", className, label));
   element.type = "button";
   element.onclick = async () => {
-    if (element.ariaBusy) return;
+    const pressed = /** @type {HTMLElement} */ (element.closest(".item") ?? element).dataset.key;
+    if (busy.has(pressed)) return;
+    busy.add(pressed);
     element.ariaBusy = "true";
     try {
       await act();
     } catch (error) {
       showToast(errorMessage(error), "error");
     }
+    busy.delete(pressed);
     element.ariaBusy = null;
   };
   return element;
+}
+
+/** Lets one key press the button. @param {string} key @param {HTMLElement} element */
+export const withShortcut = (key, element) => Object.assign(element, { ariaKeyShortcuts: key });
+
+/** Makes one of a row of buttons that choose a view. @param {string} label @param {number | false} number @param {boolean} isChosen @param {() => void} choose */
+export function choiceButton(label, number, isChosen, choose) {
+  const element = withFocusKey(`choice ${label}`, make("button", "", label, number !== false && make("span", "", ` ${formatNumber(number)}`)));
+  return Object.assign(element, { ariaPressed: `${isChosen}`, onclick: choose });
+}
+
+/** Makes an entry of a list, which the keyboard can move to. @param {string} key @param {string} className @param {Child[]} children */
+export const listItem = (key, className, ...children) => Object.assign(withFocusKey(key, make("li", `item ${className}`, ...children)), { tabIndex: -1 });
+
+/** @param {HTMLElement[]} rows @param {Child[]} otherwise */
+export const rowList = (rows, ...otherwise) => (rows.length ? make("ul", "rows", ...rows) : make("div", "empty", ...otherwise));
+
+/** How many rows are shown of each list that was lengthened. @type {Map<string, number>} */
+export const shownRows = new Map();
+
+/** @param {ListContext} context @param {string} key @param {{ shown: number, total: number, step: number, most: number }} list */
+export function showMoreButton(context, key, { shown, total, step, most }) {
+  if (shown >= total) return false;
+  if (shown >= most) return make("p", "blank", `The search finds the other ${formatNumber(total - shown)}.`);
+  const lengthen = () => {
+    shownRows.set(key, Math.min(shown + step, most));
+    return context.redraw();
+  };
+  return button(showMoreLabel(total - shown), lengthen, "more", `more ${key}`);
 }
 
 /** @param {Status} status */
@@ -78,14 +96,11 @@ export const badge = (status) => make("span", `badge is-${status}`, STATUS_LABEL
 /** Shows what stands between backticks as code. @param {string} text */
 export const withCodeSpans = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? make("code", "", part) : part));
 
-/** @param {string} text */
-export const capitalize = (text) => text.replace(/^[a-z](?=[a-z]*([ ,:]|$))/, (first) => first.toUpperCase());
-
 /** @param {string} address @param {Site} site */
 export const displayAddress = (address, site) => shortAddress(address, new URL(site.url).origin);
 
-/** @param {string | number} at */
-export const formatDateTime = (at) => new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+/** A cause with an address reads "ADDRESS: what is wrong", and is known by that address. @param {string} cause @param {Site} site */
+export const causeName = (cause, site) => displayAddress(/^(\S+): /.exec(cause)?.[1] ?? cause, site);
 
 /** @param {string} at */
 function formatRelative(at) {

@@ -1,8 +1,26 @@
-// A diff, as the daemon has laid it out. Every changed line is drawn, and unchanged text that is left out is counted.
+// What a change does: its edits in words, and its diff as the daemon has laid it out. Every changed line of a diff is
+// drawn, and unchanged text that is left out is counted.
 
+import { displayAddress } from "./components.js";
 import { count, make } from "./shared.js";
+import { capitalize } from "./wording.js";
 
-/** @import { DiffLine, DiffPart } from "./api.js" */
+/** @import { DiffLine, DiffPart, Edit, Site } from "./api.js" */
+
+const [MAX_EDITS, MAX_BRIEF_EDITS] = [10, 2];
+
+/** @param {Site} site @param {Edit[]} edits */
+export function editList(site, edits, { isBrief = false } = {}) {
+  /** @param {Edit} edit */
+  const row = ({ kind, old, new: now, evidence }) => {
+    // A rewritten link leads where it did, so its whole address is the news.
+    const [before, after] = [old, now].map((text) => text && make("span", "address", kind === "link-rewritten" ? text : displayAddress(text, site)));
+    const why = !isBrief && evidence && make("span", "quiet", ` (${evidence})`);
+    return make("li", "", make("span", "quiet", `${capitalize(kind.replace("-", " "))}: `), before, before && after && " → ", after, why);
+  };
+  const shown = edits.slice(0, isBrief ? MAX_BRIEF_EDITS : MAX_EDITS);
+  return make("ul", "edit-list", ...shown.map(row), edits.length > shown.length && make("li", "quiet", `and ${count(edits.length - shown.length, "more edit")}`));
+}
 
 /** @param {DiffPart} part */
 function partView({ same, changed, skipped }) {

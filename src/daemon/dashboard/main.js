@@ -1,28 +1,36 @@
 // Keeps the page in step with its address and with the daemon.
 
+import { changeAddress, readAddress, state } from "./address.js";
 import { ApiError, forgetToken, get, hasToken, storeToken } from "./api.js";
-import { bugView, forgetShownDiff } from "./bug.js";
-import { STATUS_LABELS, byFocusKey, capitalize, errorMessage, setContent, showToast, updateTimes, withFocusKey } from "./components.js";
-import { candidateList, causeList, proposalList, runList, shownRows } from "./lists.js";
-import { allSitesView, siteLinks, siteView } from "./overview.js";
-import { afterTyping, byId, formatNumber, make, toggleTheme } from "./shared.js";
+import { bugView, forgetOpenBug } from "./bug.js";
+import { changeList } from "./changes.js";
+import { choiceButton, errorMessage, setContent, showToast, shownRows, updateTimes } from "./components.js";
+import { restoreFocus } from "./focus.js";
+import { historyView } from "./history.js";
+import { listenForKeys } from "./keys.js";
+import { afterEachAction } from "./outcome.js";
+import { allSitesView, siteLinks, siteView, unknownSiteView } from "./overview.js";
+import { afterTyping, byId, make, toggleTheme } from "./shared.js";
+import { thingList } from "./things.js";
 
-/** @import { Site, Status } from "./api.js" */
+/** @import { Site } from "./api.js" */
 
 const POLL_MILLISECONDS = 2500;
 const THEME_KEY = "sitemend-theme";
-const VIEWS = new Map([["candidates", candidateList], ["proposals", proposalList], ["runs", runList]]);
+const VIEWS = [
+  { name: "", label: "Things to fix", list: thingList },
+  { name: "changes", label: "Changes", list: changeList },
+  { name: "history", label: "History", list: historyView },
+];
 
 const search = /** @type {HTMLInputElement} */ (byId("search"));
 const drawer = /** @type {HTMLDialogElement} */ (byId("bug"));
-/** The whole state is in the address, so that every view can be linked to. */
-const state = { site: "", view: "", status: "", q: "", bug: "" };
 /** What each part of the page was last drawn from. */
-const drawn = { overview: "", list: "", bug: "" };
+const drawn = { overview: "", choice: "", list: "", bug: "" };
 /** @type {Site[]} */
 let sites = [];
 
-const currentSite = () => (sites.length === 1 ? sites[0] : sites.find((site) => site.name === state.site));
+const currentSite = () => (sites.length === 1 && !state.site ? sites[0] : sites.find((site) => site.name === state.site));
 
 /** Whether `part` is out of date. It counts as drawn from here on. @param {keyof drawn} part @param {unknown[]} sources */
 function isStale(part, ...sources) {
@@ -33,55 +41,27 @@ function isStale(part, ...sources) {
 
 /** @param {Partial<typeof state>} change */
 function navigate(change) {
-  Object.assign(state, change);
-  const address = `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value))}`;
-  // The back button leaves a bug, and does not replay what was typed.
-  if (change.bug) history.pushState(null, "", address);
-  else history.replaceState(null, "", address);
-  if (!("bug" in change)) shownRows.clear();
+  changeAddress(change);
   draw();
 }
 
-function readAddress() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  const token = given.get("token");
-  if (token) {
-    // The sign-in link. Its token must not stay in the address, which people copy and share.
-    storeToken(token);
-    given.delete("token");
-    history.replaceState(null, "", `#${given}`);
-  }
-  if ((given.get("site") ?? "") !== state.site) shownRows.clear();
-  for (const name of /** @type {(keyof state)[]} */ (Object.keys(state))) state[name] = given.get(name) ?? "";
-  search.value = state.q;
-}
-
-/** @param {"view" | "status"} name @param {string} value @param {string} label @param {number} [number] */
-function choiceButton(name, value, label, number, className = "") {
-  const element = withFocusKey(`${name} ${value}`, make("button", className, label, number !== undefined && make("span", "", ` ${formatNumber(number)}`)));
-  return Object.assign(element, { name, value, ariaPressed: `${state[name] === value}`, onclick: () => navigate({ [name]: value }) });
-}
+/** The drawing of the list that began last. */
+let listDrawing = Promise.resolve();
 
 function draw() {
   const site = currentSite();
   document.title = site ? `${site.name} · sitemend` : "sitemend";
   byId("work").hidden = !site;
   const shown = sites.map((one) => (site && one !== site ? [one.name, one.health] : { ...one, revision: 0 }));
-  if (isStale("overview", shown)) {
+  if (isStale("overview", shown, state.site)) {
     setContent(byId("sites"), ...siteLinks(sites, site));
-    setContent(byId("overview"), ...(site ? siteView(site) : sites.length ? allSitesView(sites) : []));
+    setContent(byId("overview"), ...(site ? siteView(site) : !sites.length ? [] : state.site ? unknownSiteView(sites) : allSitesView(sites)));
   }
-  if (site && isStale("list", site.name, site.access, site.revision, state.view, state.status, state.q)) drawList();
-  drawBug(site);
-}
-
-/** The key of the row that opened the bug. A bug has a row under each of its causes. */
-let openingRow = "";
-
-/** @param {number} id @param {string} row */
-function showBug(id, row) {
-  openingRow = row;
-  navigate({ bug: `${id}` });
+  if (isStale("choice", site?.name, state.view, state.group, state.q)) shownRows.clear();
+  // The buttons say what the daily limit and a failed sweep will hold back.
+  const bearsOnButtons = site && [site.access, site.mode, site.health, site.repairs, site.troubles.sweep];
+  if (site && isStale("list", drawn.choice, site.revision, site.trend.at(-1), bearsOnButtons)) listDrawing = drawList();
+  if (isStale("bug", site?.name, site?.revision, site?.activity, bearsOnButtons, state.bug)) drawBug(site);
 }
 
 let latestListRequest = 0;
@@ -89,30 +69,25 @@ let latestListRequest = 0;
 async function drawList() {
   const [site, turn] = [currentSite(), ++latestListRequest];
   if (!site) return;
-  const view = VIEWS.get(state.view) ?? causeList;
-  const candidates = (site.with_candidates > 0 || view === candidateList) && choiceButton("view", "candidates", "Candidates", site.with_candidates);
-  setContent(byId("views"), choiceButton("view", "", "Bugs", site.open), candidates, choiceButton("view", "proposals", "Proposals", site.proposals), choiceButton("view", "runs", "Runs"));
-  const listed = { ...site.bugs, ignored: site.bugs.ignored + site.partly_ignored };
-  const statuses = /** @type {Status[]} */ (Object.keys(STATUS_LABELS)).filter((status) => listed[status] > 0 || status === state.status);
-  const chips = statuses.map((status) => choiceButton("status", status, capitalize(STATUS_LABELS[status]), listed[status], `key is-${status}`));
-  setContent(byId("statuses"), choiceButton("status", "", "All open", site.open), ...chips);
-  byId("statuses").hidden = view !== causeList;
-  search.hidden = view !== causeList && view !== candidateList;
+  const view = VIEWS.find(({ name }) => name === state.view) ?? VIEWS[0];
+  setContent(byId("views"), ...VIEWS.map((one) => choiceButton(one.label, false, one === view, () => navigate({ view: one.name }))));
+  search.hidden = view.list === historyView;
   try {
-    const { line, content } = await view({ site, status: state.status, q: state.q, show: showBug, redraw: drawList });
+    const { line, content, chips = [], beside = [] } = await view.list({ site, group: state.group, q: state.q, open: navigate, redraw: drawList });
     if (turn !== latestListRequest) return;
     if (byId("status").textContent !== line) setContent(byId("status"), line);
+    setContent(byId("groups"), ...chips);
     setContent(byId("results"), ...content);
+    setContent(byId("beside"), ...beside);
   } catch (error) {
     if (turn !== latestListRequest) return;
     drawn.list = "";
-    setContent(byId("results"), make("p", "empty", capitalize(errorMessage(error))));
+    setContent(byId("results"), make("p", "empty", errorMessage(error)));
   }
 }
 
 /** @param {Site | undefined} site */
 async function drawBug(site) {
-  if (!isStale("bug", site?.name, site?.access, site?.revision, site?.activity, state.bug)) return;
   if (!site || !state.bug) return drawer.close();
   const wanted = drawn.bug;
   try {
@@ -122,12 +97,11 @@ async function drawBug(site) {
     setContent(/** @type {HTMLElement} */ (drawer.firstChild), ...content);
     drawer.dataset.bug = state.bug;
     if (!drawer.open) drawer.showModal();
-    // The button that was pressed may be gone.
-    else if (document.activeElement === document.body) byFocusKey(drawer, "×")?.focus();
+    restoreFocus();
   } catch (error) {
     if (wanted !== drawn.bug) return;
     navigate({ bug: "" });
-    showToast(capitalize(errorMessage(error)), "error");
+    showToast(errorMessage(error), "error");
   }
 }
 
@@ -147,9 +121,10 @@ async function refresh() {
   if (needsToken) {
     sites = [];
     setContent(byId("refused"), hasToken() && "That is not the token.");
+    forgetToken();
     if (!wasAsked) byId("token").focus();
   } else if (answer instanceof Error) {
-    if (!byId("offline").textContent) setContent(byId("offline"), `${capitalize(answer.message)} What you see may be out of date.`);
+    if (!byId("offline").textContent) setContent(byId("offline"), `${errorMessage(answer)} What you see may be out of date.`);
     // A daemon that starts again counts its revisions from zero.
     drawn.list = "";
     return;
@@ -159,6 +134,7 @@ async function refresh() {
   }
   draw();
   updateTimes();
+  await listDrawing;
 }
 
 async function poll() {
@@ -166,39 +142,28 @@ async function poll() {
   setTimeout(poll, POLL_MILLISECONDS);
 }
 
-/** @param {number} step */
-function moveFocus(step) {
-  const rows = [.../** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll("#results .row"))];
-  const at = rows.findIndex((row) => row === document.activeElement);
-  rows[Math.min(Math.max(at + step, 0), rows.length - 1)]?.focus();
+function followAddress() {
+  const signsIn = readAddress();
+  search.value = state.q;
+  if (signsIn) refresh();
+  else draw();
 }
-
-document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
-  if (event.target instanceof HTMLInputElement) {
-    if (event.target === search && (event.key === "ArrowDown" || event.key === "Enter")) moveFocus(1);
-    else return;
-  } else if (event.key === "/") search.focus();
-  else if (event.key === "j" || event.key === "k") moveFocus(event.key === "j" ? 1 : -1);
-  else return;
-  event.preventDefault();
-});
 
 afterTyping(search, 150, () => navigate({ q: search.value }));
 
 drawer.addEventListener("click", (event) => event.target === drawer && drawer.close());
 drawer.onclose = () => {
   if (drawer.open) return;
-  forgetShownDiff();
+  forgetOpenBug();
   document.body.append(byId("toast"));
-  // The list may have been drawn anew since the row that opened the bug had the focus.
-  byFocusKey(byId("results"), openingRow)?.focus();
   if (state.bug === drawer.dataset.bug) navigate({ bug: "" });
 };
 
 byId("login").onsubmit = (event) => {
   event.preventDefault();
-  storeToken(/** @type {HTMLInputElement} */ (byId("token")).value.trim());
+  const field = /** @type {HTMLInputElement} */ (byId("token"));
+  storeToken(field.value.trim());
+  field.value = "";
   refresh();
 };
 
@@ -211,13 +176,12 @@ byId("sign-out").onclick = () => {
 document.documentElement.dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
 byId("theme").onclick = () => localStorage.setItem(THEME_KEY, toggleTheme());
 
-addEventListener("hashchange", () => {
-  const signsIn = new URLSearchParams(location.hash.slice(1)).has("token");
-  readAddress();
-  if (byId("login").hidden && !signsIn) draw();
-  else refresh();
-});
-addEventListener("changed", refresh);
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
+addEventListener("hashchange", followAddress);
+// Back may bring a page out of the browser's memory that was left by signing out.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+document.addEventListener("visibilitychange", () => document.hidden || !byId("login").hidden || refresh());
+afterEachAction(refresh);
+listenForKeys();
 readAddress();
+search.value = state.q;
 poll();

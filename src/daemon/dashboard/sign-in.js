@@ -1,6 +1,6 @@
 // Reading may need no token, and every decision does. It is asked for when the daemon first wants it.
 
-import { ApiError, hasToken, post, storeToken } from "./api.js";
+import { ApiError, forgetToken, hasToken, post, storeToken } from "./api.js";
 import { button, setContent, withCodeSpans } from "./components.js";
 import { byId, make } from "./shared.js";
 
@@ -29,7 +29,12 @@ function askForToken(wasWrong) {
   };
   setContent(dialog, form);
   dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(isGiven), { once: true }));
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      input.value = "";
+      resolve(isGiven);
+    };
+  });
 }
 
 /** Posts, and asks for the token until the daemon takes it or the person gives up. @param {string} address @param {object} [body] */
@@ -39,7 +44,9 @@ export async function postSignedIn(address, body) {
       return await post(address, body);
     } catch (error) {
       if (!(error instanceof ApiError) || error.status !== 401) throw error;
-      if (!(await askForToken(hasToken()))) throw new ApiError(401, "You are not signed in, so nothing was changed.");
+      const wasWrong = hasToken();
+      forgetToken();
+      if (!(await askForToken(wasWrong))) throw new ApiError(401, "You are not signed in, so nothing was changed.");
     }
   }
 }

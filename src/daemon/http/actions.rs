@@ -128,7 +128,10 @@ pub(crate) async fn act_on_bugs(
     let act = async move |request: SiteRequest| {
         let site = &request.site;
         let changed = match action {
-            BugAction::Undo => return Err(ApiError::bad_request("`undo` takes one bug at a time")),
+            BugAction::Undo => {
+                return Err(ApiError::bad_request("`undo` takes one bug at a time")
+                    .help("For a cause or a run, use changes/undo."));
+            }
             BugAction::Approve => approvals::approve_many(site, filter, ApprovalBody::read(&body)?).await?.len(),
             BugAction::Ignore | BugAction::Retry => act_in_bulk(site, action, filter, &body).await?,
         };
@@ -170,6 +173,8 @@ struct FixLinkBody {
 }
 
 /// Give a dead link its right address, or unlink it, on every page
+///
+/// That includes the same link with another query, such as `?utm_source=x`. A repointed link keeps its own query.
 #[utoipa::path(post, path = "/api/sites/{site}/fix", operation_id = "fixLink", security(("token" = [])),
     request_body = FixLinkBody, responses((status = OK, body = HealReportJson)))]
 pub(super) async fn fix_link(
@@ -187,7 +192,7 @@ pub(super) async fn fix_link(
     let act = async move |request: SiteRequest| {
         let (watched, heal) = (&request.site, HealRequest { dry_run: fix.dry_run, ..sitemend_mcp::heal_request() });
         let site = watched.recent_site().await.map_err(ApiError::conflict)?;
-        let mut filter = BugFilter { target: Some(target), closed: true, ..BugFilter::default() };
+        let mut filter = BugFilter { target: Some(target), any_query: true, closed: true, ..BugFilter::default() };
         filter.candidates = Some(watched.index()?.matching(&filter).map(|row| row.id).collect());
         let fixed = manual_actions::fix(&site, &watched.ledger, filter, remedy, heal, watched.stop.clone()).await;
         finish_action(&request, "fix", false)?;

@@ -32,7 +32,7 @@ pub(super) struct FilterQuery {
     cause: Option<String>,
     /// An occurrence's key.
     key: Option<String>,
-    /// Words in an occurrence's page, rule, cause or matched text, or a bug's id.
+    /// Words in an occurrence's page, rule, cause, matched text or reason for being ignored, or a bug's id.
     q: Option<String>,
     /// Closed ones too.
     all: bool,

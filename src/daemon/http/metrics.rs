@@ -62,7 +62,12 @@ impl Metrics {
             for (status, bugs) in summary.bugs {
                 self.add("bugs", "Bugs, by status.", &[site, ("status", &status.to_string())], bugs as f64);
             }
-            self.add("open_proposals", "Open proposals for a guard.", &[site], summary.proposals as f64);
+            self.add(
+                "open_proposals",
+                "Open suggestions for keeping defects from coming back.",
+                &[site],
+                summary.proposals as f64,
+            );
             self.add("repairs_last_day", "Repairs written in 24 hours.", &[site], summary.repairs.today as f64);
         }
         let seconds = |at: Timestamp| at.as_millisecond() as f64 / 1000.0;

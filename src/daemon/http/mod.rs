@@ -21,6 +21,7 @@ mod openapi;
 mod post_lint;
 mod server;
 mod sites;
+mod things_to_fix;
 mod token;
 mod webhooks;
 
@@ -75,6 +76,7 @@ fn api_routes() -> ApiRoutes {
             .routes(routes!(approvals::preview_approval))
             .routes(routes!(candidates::list_candidates))
             .routes(routes!(decisions::list_decisions))
+            .routes(routes!(things_to_fix::list_things_to_fix))
             .routes(routes!(changes::list_changes))
             .routes(routes!(webhooks::sweep))
             .route_layer(from_fn(on_blocking_thread)),
@@ -84,6 +86,7 @@ fn api_routes() -> ApiRoutes {
             .routes(routes!(actions::fix_link))
             .routes(routes!(candidates::accept_candidate))
             .routes(routes!(changes::undo_change))
+            .routes(routes!(changes::undo_changes))
             .routes(routes!(actions::end_outage))
             .routes(routes!(actions::close_proposal)),
         for_cms: OpenApiRouter::default()

@@ -94,15 +94,17 @@ mod tests {
         get /api/sites/{site}/bugs/{id}/screenshot (site id)
         get /api/sites/{site}/candidates (site status rule page target lane cause key q all limit offset id text)
         get /api/sites/{site}/causes (site status rule page target lane cause key q all limit offset)
-        get /api/sites/{site}/changes (site limit offset)
+        get /api/sites/{site}/changes (site run rule cause q standing limit offset)
         get /api/sites/{site}/decisions (site status rule page target lane cause key q all limit offset)
         get /api/sites/{site}/proposals (site all)
         get /api/sites/{site}/runs (site limit offset)
+        get /api/sites/{site}/things-to-fix (site group pages rule page target lane cause key q limit offset)
         get /healthz () [{}]
         get /metrics ()
         post /api/sites/{site}/accept (site status rule page target lane cause key q all) [{"token":[]}]
         post /api/sites/{site}/bugs/{id}/{action} (site id action target cause key) [{"token":[]}]
         post /api/sites/{site}/bulk/{action} (site action status rule page target lane cause key q all) [{"token":[]}]
+        post /api/sites/{site}/changes/undo (site run rule cause) [{"token":[]}]
         post /api/sites/{site}/changes/{id}/undo (site id) [{"token":[]}]
         post /api/sites/{site}/check (site) [{},{"token":[]},{"webhookSecret":[]},{"ghostSignature":[]}]
         post /api/sites/{site}/fix (site) [{"token":[]}]

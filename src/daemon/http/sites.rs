@@ -9,13 +9,15 @@ use axum::{Extension, Json};
 use clap::ValueEnum;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sitemend_audit::ProgressWatch;
 use sitemend_base::locked;
 use sitemend_config::Mode;
 use sitemend_config::cms::CmsConfig;
-use sitemend_ledger::{BugStatus, Revision, RunKind, RunRecord, RunResult, RunStatus};
+use sitemend_ledger::{BugStatus, Revision, RunKind, RunRecord, RunResult, RunStatus, SweepRecord};
+use sitemend_report::bug_causes::ThingsToFix;
 use sitemend_report::proposals::ProposalListJson;
-use sitemend_report::schema::one_of;
-use sitemend_rules::findings::SCHEMA_VERSION;
+use sitemend_report::schema::{SummarySchema, one_of};
+use sitemend_rules::findings::{ReportSummary, SCHEMA_VERSION};
 use utoipa::openapi::ObjectBuilder;
 use utoipa::{IntoParams, ToSchema};
 
@@ -23,8 +25,9 @@ use super::caller::{AccessLevel, Caller};
 use super::extractors::{ApiQuery, SiteRequest};
 use super::filters::{ListPosition, Paging};
 use super::{ApiResult, ApiState};
-use crate::watched_site::bug_index::BugCounts;
-use crate::watched_site::trend::{LastSweep, Trend, TrendPoint};
+use crate::watched_site::bug_index::{BugCounts, ThingCounts};
+use crate::watched_site::heal_dispatch::cap_lifted_at;
+use crate::watched_site::trend::TrendPoint;
 use crate::watched_site::{SiteActivity, WatchedSite};
 
 /// What a site's own token is told of a bad config. The error itself may quote files that other sites share.
@@ -43,6 +46,9 @@ pub(super) struct SiteJson {
     health: SiteHealth,
     #[schema(required)]
     activity: Option<SiteActivity>,
+    /// How far the running sweep has got.
+    #[schema(required)]
+    progress: Option<ProgressJson>,
     /// Why the last `sweep`, `heal` or reload of the `config` failed, or why the `ledger` cannot be read.
     #[schema(value_type = BTreeMap<String, String>)]
     pub troubles: BTreeMap<&'static str, String>,
@@ -52,6 +58,10 @@ pub(super) struct SiteJson {
     pub last_sweep: Option<LastSweep>,
     #[schema(value_type = Option<String>, format = DateTime, required)]
     pub next_sweep: Option<Timestamp>,
+    things_to_fix: ThingsToFix,
+    /// The pages that have a thing to fix.
+    pages_to_fix: usize,
+    /// Open bugs.
     open: usize,
     /// By status.
     #[schema(value_type = BTreeMap<String, usize>)]
@@ -71,6 +81,54 @@ pub(super) struct SiteJson {
     /// Null unless the site is repaired through WordPress.
     #[schema(required)]
     wordpress: Option<WordPressJson>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Progress)]
+struct ProgressJson {
+    /// The pages that have been read.
+    pages: usize,
+    /// An estimate of the things to fix that have been found.
+    things_to_fix: usize,
+    /// An estimate, which grows as the sweep finds more addresses. Null while no address of the site waits.
+    #[schema(required)]
+    seconds_left: Option<u64>,
+}
+
+impl ProgressJson {
+    fn of(watch: &ProgressWatch) -> Self {
+        let figures = watch.latest();
+        let seconds_left = figures.time_left.map(|left| left.as_secs());
+        Self { pages: figures.pages, things_to_fix: figures.things_to_fix, seconds_left }
+    }
+}
+
+/// The last sweep that went well.
+#[derive(Serialize, ToSchema)]
+pub(super) struct LastSweep {
+    #[schema(value_type = String, format = DateTime)]
+    pub started: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    pub ended: Timestamp,
+    #[schema(value_type = SummarySchema)]
+    pub summary: ReportSummary,
+    pub unverified: usize,
+    notices: Vec<String>,
+    /// The notices less those about an outage or ignored occurrences, which the dashboard shows in other ways.
+    audit_notices: Vec<String>,
+}
+
+impl LastSweep {
+    fn of(record: &SweepRecord) -> Self {
+        Self {
+            started: record.started,
+            ended: record.ended,
+            summary: record.summary.clone(),
+            unverified: record.unverified,
+            notices: record.notices.clone(),
+            audit_notices: record.audit_notices.clone(),
+        }
+    }
 }
 
 /// What the plugin needs to tell that this is its site, and who may decide for it.
@@ -111,6 +169,9 @@ pub(super) struct OutageJson {
 pub(super) struct RepairCountJson {
     pub today: usize,
     cap: usize,
+    /// When the cap next makes room for a repair. Null if there was none today, or the cap is 0.
+    #[schema(value_type = Option<String>, format = DateTime, required)]
+    next_room: Option<Timestamp>,
 }
 
 impl SiteJson {
@@ -118,10 +179,11 @@ impl SiteJson {
     pub(super) fn of(site: &WatchedSite, caller: &Caller) -> Self {
         let (config, counted) = (site.config(), count_ledger(site));
         let ledger_error = counted.as_ref().err().map(|error| format!("{error:#}"));
-        let (counts, proposals, repairs) = counted.unwrap_or_default();
-        let Trend { last_sweep, points: trend, .. } = locked(&site.trend).clone();
+        let (counts, things, proposals, repairs) = counted.unwrap_or_default();
+        let (trend, cap) = (locked(&site.trend).points.clone(), config.daemon.writes_per_day);
         let rules = site.setup().site.rules.summaries();
         let (state, open) = (site.state(), counts.by_severity.values().sum());
+        let last_sweep = state.last_sweep.as_deref().map(LastSweep::of);
         let mut config_error = state.config_error.clone();
         if caller.is_confined_to_one_site() {
             config_error = config_error.and(Some(CONFIG_TROUBLE.into()));
@@ -138,7 +200,7 @@ impl SiteJson {
             SiteHealth::Failing
         } else if open > 0 {
             SiteHealth::Bugs
-        } else if last_sweep.is_none() {
+        } else if last_sweep.is_none() && !state.was_swept_before {
             SiteHealth::Unknown
         } else {
             SiteHealth::Clean
@@ -158,6 +220,7 @@ impl SiteJson {
             schedule: config.schedule.to_string(),
             health,
             activity: state.activity.or(state.scheduler.is_sweep_requested.then_some(SiteActivity::Sweeping)),
+            progress: state.progress.as_ref().map(ProgressJson::of),
             troubles,
             outage: state.outage.as_ref().map(|outage| OutageJson {
                 since: outage.since,
@@ -167,12 +230,14 @@ impl SiteJson {
             }),
             last_sweep,
             next_sweep: state.scheduler.next_sweep(&config, Timestamp::now()),
+            things_to_fix: things.open,
+            pages_to_fix: things.pages,
             open,
             bugs: BugStatus::value_variants().iter().map(|status| (*status, counts.of(*status))).collect(),
             partly_ignored: counts.partly_ignored,
             with_candidates: counts.with_offer,
             proposals,
-            repairs: RepairCountJson { today: repairs, cap: config.daemon.writes_per_day },
+            repairs: RepairCountJson { today: repairs.len(), cap, next_room: cap_lifted_at(&repairs, cap) },
             trend,
             revision: site.ledger.revision(),
             fixable_rules: rules.keys().filter(|rule| rule.checks_link_targets()).map(ToString::to_string).collect(),
@@ -181,11 +246,11 @@ impl SiteJson {
     }
 }
 
-/// Counts the bugs, the open proposals and the day's repairs.
-fn count_ledger(site: &WatchedSite) -> Result<(BugCounts, usize, usize)> {
-    let counts = site.index()?.counts();
+/// Counts the bugs, the things to fix and the open proposals, and lists when the day's repairs were made.
+fn count_ledger(site: &WatchedSite) -> Result<(BugCounts, ThingCounts, usize, Vec<Timestamp>)> {
+    let (counts, things) = site.index().map(|mut index| (index.counts(), index.thing_counts()))?;
     let proposals = site.ledger.guard_proposals()?.iter().filter(|proposal| proposal.closed.is_none()).count();
-    Ok((counts, proposals, site.repairs_today()?.len()))
+    Ok((counts, things, proposals, site.repairs_today()?))
 }
 
 #[derive(Serialize, ToSchema)]

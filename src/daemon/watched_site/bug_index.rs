@@ -12,7 +12,7 @@ use sitemend_heal::candidates::has_offer;
 use sitemend_ledger::{
     Bug, BugFilter, BugHeader, BugStatus, CommonPartMemo, Ledger, ListedBug, OccurrenceSummary, Revision,
 };
-use sitemend_report::bug_causes::{self, CauseCount};
+use sitemend_report::bug_causes::{self, CauseCount, ThingsToFix};
 use sitemend_rules::Slug;
 use sitemend_rules::findings::Severity;
 use url::Url;
@@ -29,6 +29,15 @@ pub(crate) struct BugIndex {
     summaries: FxHashSet<Arc<OccurrenceSummary>>,
     /// The number of summaries after those that no row uses were last dropped.
     summaries_in_use: usize,
+    /// The headline numbers at `revision`, once they were asked for. Every poll of the dashboard asks.
+    thing_counts: Option<ThingCounts>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ThingCounts {
+    pub open: ThingsToFix,
+    /// The pages that have a thing to fix.
+    pub pages: usize,
 }
 
 pub(crate) struct IndexedBug {
@@ -142,7 +151,7 @@ impl BugIndex {
             self.summaries.retain(|summary| Arc::strong_count(summary) > 1);
             self.summaries_in_use = self.summaries.len();
         }
-        self.revision = Some(revision);
+        (self.revision, self.thing_counts) = (Some(revision), None);
         Ok(())
     }
 
@@ -164,6 +173,15 @@ impl BugIndex {
     pub(crate) fn causes_across_statuses(&self, filter: &BugFilter) -> Vec<CauseCount> {
         let occurrences = self.rows().flat_map(|row| row.matching_occurrences(filter));
         bug_causes::count(occurrences.map(|(header, _, occurrence)| (header, BugStatus::Todo, occurrence)))
+    }
+
+    pub(crate) fn thing_counts(&mut self) -> ThingCounts {
+        let counts = self.thing_counts.unwrap_or_else(|| {
+            let open = BugFilter::default();
+            let pages: FxHashSet<&str> = self.matching(&open).map(|row| &*row.page).collect();
+            ThingCounts { open: bug_causes::things_to_fix(&self.causes(&open)), pages: pages.len() }
+        });
+        *self.thing_counts.insert(counts)
     }
 
     pub(crate) fn get(&self, id: u64) -> Option<&IndexedBug> {

@@ -27,6 +27,11 @@ pub(super) enum HealTrigger {
     Check,
 }
 
+/// Returns when the day's cap next makes room, given the times of the day's repairs. A cap of 0 never does.
+pub(crate) fn cap_lifted_at(today: &[Timestamp], cap: usize) -> Option<Timestamp> {
+    today.get(today.len().saturating_sub(cap)).map(|oldest| *oldest + DAY)
+}
+
 impl WatchedSite {
     pub(super) async fn drain_backlog(&self) -> Result<()> {
         let _running = self.running.lock().await;
@@ -118,7 +123,7 @@ impl WatchedSite {
                         .await?;
                 }
                 warn!(event = "daily cap reached", site = self.name, "repairs wait; see `[daemon] writes-per-day`");
-                let lifted = today.get(today.len() - cap).copied().unwrap_or_else(Timestamp::now) + DAY;
+                let lifted = cap_lifted_at(&today, cap).unwrap_or_else(|| Timestamp::now() + DAY);
                 if self.bugs_with_unfinished_writes()?.is_empty() {
                     HealProgress::Capped(lifted)
                 } else {

@@ -4,7 +4,7 @@
 pub(crate) mod background_tasks;
 pub(crate) mod bug_index;
 mod git_run_log;
-mod heal_dispatch;
+pub(crate) mod heal_dispatch;
 mod page_checks;
 pub(crate) mod scheduler;
 pub(crate) mod screenshots;
@@ -17,14 +17,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use sitemend_audit::{Services, Site};
+use sitemend_audit::{ProgressWatch, Services, Site};
 use sitemend_base::locked;
 use sitemend_base::settings::secret::SecretString;
 use sitemend_config::blocking_task::run_blocking_async;
 use sitemend_config::secrets::ReadSecret;
 use sitemend_config::{Config, rule_files};
 use sitemend_crawl::HostLimiters;
-use sitemend_ledger::{Ledger, Outage};
+use sitemend_ledger::{Ledger, Outage, SweepRecord};
 use sitemend_rules::findings::FiledBugCounts;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -86,6 +86,12 @@ pub(crate) struct WatchState {
     pub heal_error: Option<String>,
     pub config_error: Option<String>,
     pub activity: Option<SiteActivity>,
+    /// How far the running sweep has got.
+    pub progress: Option<ProgressWatch>,
+    /// The last sweep of the whole site that went well.
+    pub last_sweep: Option<Arc<SweepRecord>>,
+    /// Whether the ledger had a good sweep when it was opened. An imported one has that, but no `last_sweep`.
+    pub was_swept_before: bool,
     pub sweeps: RunCounter,
     pub checks: RunCounter,
     /// When the ledger was last pruned, and its last run then.
@@ -119,7 +125,7 @@ impl WatchState {
             let run = run?;
             let Some(times) = run.ended.map(|ended| SweepTimes { started: run.started, ended }) else { continue };
             if run.is_good_sweep() {
-                self.scheduler = Scheduler::after(Some(times));
+                (self.scheduler, self.was_swept_before) = (Scheduler::after(Some(times)), true);
                 break;
             }
             if let Some(reason) = run.sweep_failure() {
@@ -158,11 +164,13 @@ impl WatchedSite {
         let ledger = Ledger::open(&setup.site.config)?;
         let mut state = WatchState { has_new_settings: true, outage: ledger.outage()?, ..WatchState::default() };
         state.recall_last_sweep(&ledger)?;
+        let trend = Trend::read(&setup.site.config)?;
+        state.last_sweep = ledger.last_sweep()?.or_else(|| trend.last_sweep.clone()).map(Arc::new);
         if state.sweep_error.is_some() {
             setup.notifier.hold_heartbeat();
         }
         Ok(Self {
-            trend: Mutex::new(Trend::read(&setup.site.config)?),
+            trend: Mutex::new(trend),
             name,
             ledger: Arc::new(ledger),
             stop,

@@ -1,10 +1,11 @@
 //! A site's cycle: a sweep, then the healer, and what follows any run.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sitemend_audit::Site;
+use sitemend_audit::{ProgressWatch, Site};
 use sitemend_base::locked;
 use sitemend_config::Mode;
 use sitemend_heal::sweep::{self, SweepKind};
@@ -41,7 +42,8 @@ impl WatchedSite {
             self.dispatch(interrupted, HealTrigger::Backlog).await?;
         }
         let untried = self.untried_count()?;
-        let swept = self.run_and_record_sweep(&kind, &self.stop, self.sweep_by_schedule(&kind)).await;
+        let swept =
+            self.run_and_record_sweep(&kind, &self.stop, |progress| self.sweep_by_schedule(&kind, progress)).await;
         let ended = match swept {
             _ if self.stop.is_cancelled() => SiteEvent::BugsChanged,
             Ok(report) => {
@@ -73,17 +75,19 @@ impl WatchedSite {
     /// Runs a sweep that a command asks for, with its own flags.
     pub async fn sweep(&self, site: &Site, kind: &SweepKind, stop: CancellationToken) -> Result<Report> {
         let _running = stop.run_until_cancelled(self.running.lock()).await;
-        self.run_and_record_sweep(kind, &stop, sweep::run(site, &self.ledger, kind, stop.clone())).await
+        let sweep = |progress| sweep::run_with_progress(site, &self.ledger, kind, Some(progress), stop.clone());
+        self.run_and_record_sweep(kind, &stop, sweep).await
     }
 
-    async fn sweep_by_schedule(&self, kind: &SweepKind) -> Result<Report> {
+    async fn sweep_by_schedule(&self, kind: &SweepKind, progress: ProgressWatch) -> Result<Report> {
         let site = if *kind == SweepKind::ContinuousRound {
             self.site_without_external_checks().await?
         } else {
             self.renewed_site().await?
         };
+        let sweep = sweep::run_with_progress(&site, &self.ledger, kind, Some(progress), self.stop.clone());
         if !site.config.schedule.is_continuous() {
-            return sweep::run(&site, &self.ledger, kind, self.stop.clone()).await;
+            return sweep.await;
         }
         self.poll_sitemap().await;
         let polling = async {
@@ -93,22 +97,24 @@ impl WatchedSite {
             }
         };
         tokio::select! {
-            swept = sweep::run(&site, &self.ledger, kind, self.stop.clone()) => swept,
+            swept = sweep => swept,
             never = polling => never,
         }
     }
 
-    async fn run_and_record_sweep(
+    async fn run_and_record_sweep<Sweep: Future<Output = Result<Report>>>(
         &self,
         kind: &SweepKind,
         stop: &CancellationToken,
-        sweep: impl Future<Output = Result<Report>>,
+        sweep: impl FnOnce(ProgressWatch) -> Sweep,
     ) -> Result<Report> {
-        let started = Timestamp::now();
+        let (started, progress) = (Timestamp::now(), ProgressWatch::default());
         self.state().activity = Some(SiteActivity::Sweeping);
-        let swept = sweep.await;
+        self.state().progress = Some(progress.clone());
+        let swept = sweep(progress).await;
         let times = SweepTimes { started, ended: Timestamp::now() };
         self.state().activity = None;
+        self.state().progress = None;
         if stop.is_cancelled() {
             info!(event = "sweep interrupted", site = self.name);
             return swept;
@@ -128,11 +134,11 @@ impl WatchedSite {
         if let Some(error) = failure {
             error!(event = "sweep failed", site = self.name, error);
         } else if let Ok(report) = &swept {
-            self.log_sweep("swept", report, started);
             if counts {
-                locked(&self.trend).record_sweep(times, report);
+                self.state().last_sweep = self.ledger.last_sweep()?.map(Arc::new);
                 self.update_trend()?;
             }
+            self.log_sweep("swept", report, started);
         }
         swept
     }
@@ -176,8 +182,11 @@ impl WatchedSite {
     }
 
     fn update_trend(&self) -> Result<()> {
-        let counts = self.index()?.counts();
-        locked(&self.trend).record_counts(&counts, Timestamp::now(), &self.config())
+        let (counts, things) = self.index().map(|mut index| (index.counts(), index.thing_counts()))?;
+        if counts.by_status.is_empty() && self.state().last_sweep.is_none() {
+            return Ok(());
+        }
+        locked(&self.trend).record_counts(&counts, things.open.total, Timestamp::now(), &self.config())
     }
 
     pub(super) fn log_sweep(&self, event: &str, report: &Report, started: Timestamp) {

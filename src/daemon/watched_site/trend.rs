@@ -1,16 +1,14 @@
-//! Records how a site's bugs have gone over time, and how its last sweep went, in a file beside the ledger.
+//! Records how a site's bugs have gone over time, in a file beside the ledger.
 
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sitemend_config::Config;
-use sitemend_ledger::{BugStatus, json_file};
-use sitemend_report::schema::SummarySchema;
-use sitemend_rules::findings::{Report, ReportSummary, Severity};
+use sitemend_ledger::{BugStatus, SweepRecord, json_file};
+use sitemend_rules::findings::Severity;
 use utoipa::ToSchema;
 
 use crate::watched_site::bug_index::BugCounts;
-use crate::watched_site::scheduler::SweepTimes;
 
 const FILE: &str = "daemon/trend.json";
 const HOUR: i64 = 3600;
@@ -21,28 +19,13 @@ const UNTHINNED_POINTS: usize = 50;
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub(crate) struct Trend {
-    pub last_sweep: Option<LastSweep>,
+    /// Where release 0.1.0 kept the last sweep. It is only read, until the ledger has a later one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_sweep: Option<SweepRecord>,
     /// The counts over time, oldest first.
     pub points: Vec<TrendPoint>,
     #[serde(skip)]
     is_unsaved: bool,
-}
-
-/// The last sweep that went well.
-#[derive(Clone, Deserialize, Serialize, ToSchema)]
-pub(crate) struct LastSweep {
-    #[schema(value_type = String, format = DateTime)]
-    pub started: Timestamp,
-    #[schema(value_type = String, format = DateTime)]
-    pub ended: Timestamp,
-    #[schema(value_type = SummarySchema)]
-    pub summary: ReportSummary,
-    pub unverified: usize,
-    pub notices: Vec<String>,
-    /// The notices less those about an outage or ignored occurrences, which the dashboard shows in other ways.
-    #[serde(default)]
-    #[schema(required)]
-    pub audit_notices: Vec<String>,
 }
 
 /// The open bugs of each severity, and all that have been healed.
@@ -54,6 +37,9 @@ pub(crate) struct TrendPoint {
     warning: usize,
     info: usize,
     healed: usize,
+    /// The things to fix. Older points have no such count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    things_to_fix: Option<usize>,
 }
 
 impl Trend {
@@ -61,19 +47,16 @@ impl Trend {
         Ok(json_file::read(&config.state_folder().join(FILE))?.unwrap_or_default())
     }
 
-    pub(crate) fn record_sweep(&mut self, SweepTimes { started, ended }: SweepTimes, report: &Report) {
-        let notices = report.notices.clone();
-        let audit_notices = report.notices[..report.audit_notice_count.unwrap_or(notices.len())].to_vec();
-        let (summary, unverified) = (report.summary.clone(), report.unverified.len());
-        self.last_sweep = Some(LastSweep { started, ended, summary, unverified, notices, audit_notices });
-        self.is_unsaved = true;
-    }
-
-    pub(crate) fn record_counts(&mut self, counts: &BugCounts, at: Timestamp, config: &Config) -> Result<()> {
+    pub(crate) fn record_counts(
+        &mut self,
+        counts: &BugCounts,
+        things_to_fix: usize,
+        at: Timestamp,
+        config: &Config,
+    ) -> Result<()> {
         let [error, warning, info] = [Severity::Error, Severity::Warning, Severity::Info].map(|one| counts.open(one));
-        if self.last_sweep.is_some() || !counts.by_status.is_empty() {
-            self.add(TrendPoint { at, error, warning, info, healed: counts.of(BugStatus::Healed) });
-        }
+        let (healed, things_to_fix) = (counts.of(BugStatus::Healed), Some(things_to_fix));
+        self.add(TrendPoint { at, error, warning, info, healed, things_to_fix });
         if std::mem::take(&mut self.is_unsaved) {
             json_file::write(&config.state_folder().join(FILE), self)?;
         }
@@ -109,6 +92,7 @@ mod tests {
             warning: 0,
             info: 0,
             healed: 0,
+            things_to_fix: None,
         };
         (0..3200).for_each(|step| trend.add(point(step, step as usize)));
         trend.add(point(3200, 3199));

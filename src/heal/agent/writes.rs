@@ -18,6 +18,7 @@ use crate::lanes::{AgentEdit, FixerToolServer};
 use crate::link_orders::LinkOrders;
 use crate::manual_actions;
 use crate::results::{BugDetails, HealReport};
+use crate::target_order::TargetOrder;
 use crate::undo::{UndoTarget, undo};
 use crate::write_gate::DAY;
 
@@ -49,22 +50,33 @@ impl AgentRun<'_> {
             confinement.ensure_linkable(self.site, new).await?;
         }
         let (mut orders, mut refusal) = (BTreeMap::<u64, BTreeMap<_, _>>::new(), None);
-        for bug in self.ledger.select(filter)? {
+        let (given, bugs) = match (&choice, filter.target.clone()) {
+            (AddressChoice::Any(new), Some(target)) => {
+                let order = ManualOverride::Retarget(new.clone());
+                TargetOrder::with_bugs(self.ledger, filter, target, order).map(|(given, bugs)| (Some(given), bugs))?
+            }
+            _ => (None, self.ledger.select(filter)?),
+        };
+        for bug in bugs {
             if let Err(why) = ensure_open_to_agents(&bug) {
                 refusal.get_or_insert(why);
                 continue;
             }
-            for tracked in bug.occurrences.iter().filter(|tracked| filter.matches_target_of(tracked)) {
-                let new = match &choice {
-                    AddressChoice::Any(new) => Some(new),
-                    AddressChoice::Candidate(shown) => candidate_shown_as(&bug, tracked, shown).map(|one| &one.url),
+            for tracked in &bug.occurrences {
+                let new = match (&given, &choice) {
+                    (Some(given), _) => match given.order_for(tracked) {
+                        Some(ManualOverride::Retarget(new)) => Some(new),
+                        _ => None,
+                    },
+                    _ if !filter.selects(&bug, tracked) => None,
+                    (_, AddressChoice::Any(new)) => Some(new.clone()),
+                    (_, AddressChoice::Candidate(shown)) => {
+                        candidate_shown_as(&bug, tracked, shown).map(|one| one.url.clone())
+                    }
                 };
                 let is_open = tracked.fate == OccurrenceState::Open && tracked.order_of_person().is_none();
                 if let Some(new) = new.filter(|_| is_open) {
-                    orders
-                        .entry(bug.id)
-                        .or_default()
-                        .insert(tracked.key.clone(), ManualOverride::AgentRetarget(new.clone()));
+                    orders.entry(bug.id).or_default().insert(tracked.key.clone(), ManualOverride::AgentRetarget(new));
                 }
             }
         }

@@ -10,6 +10,6 @@ mod skipped;
 
 pub use self::accept::{AcceptReport, LinkChoice, OfferDecision, accept_first, carry_out, open_offers};
 pub(crate) use self::offers::candidate_shown_as;
-pub use self::offers::{CandidateOffer, OfferedLink, has_offer};
+pub use self::offers::{CandidateOffer, OfferedLink, has_offer, is_removable};
 pub use self::preview::OfferPreview;
 pub use self::skipped::{SkipReason, SkippedLink};

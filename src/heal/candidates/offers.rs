@@ -121,7 +121,7 @@ fn has_removal(tracked: &TrackedOccurrence) -> bool {
 }
 
 /// Whether a person may have the link removed. One that merely redirects may not go.
-fn is_removable(bug: &Bug, tracked: &TrackedOccurrence) -> bool {
+pub fn is_removable(bug: &Bug, tracked: &TrackedOccurrence) -> bool {
     (bug.rule.checks_link_targets() || has_removal(tracked)) && !is_never_removed(bug, tracked)
 }
 

@@ -203,6 +203,10 @@ impl Healer<'_> {
                 let again = if was_approved { "the document changed after the approval. " } else { "" };
                 let why = format!("{again}`sitemend bugs approve {}` lets this be written", bug.id);
                 bug.set_status(BugStatus::Review, review_reason(bug, &proposal.keys).unwrap_or(why));
+                let is_repaired = |key: &String| proposal.keys.is_empty() || proposal.keys.contains(key);
+                for tracked in bug.occurrences.iter_mut().filter(|tracked| is_repaired(&tracked.key)) {
+                    tracked.obstacle = None;
+                }
                 bug.proposal = Some(proposal);
             }
             // The gate has blocked it already.

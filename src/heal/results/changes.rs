@@ -1,12 +1,13 @@
 //! What sitemend has written to the site.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::Serialize;
 use sitemend_base::wording::count;
 use sitemend_ledger::edit_summary::{EditKind, EditSummary, count_by_kind};
-use sitemend_ledger::{Bug, Ledger, WritePurpose, WriteRecord, WriteState};
+use sitemend_ledger::{Bug, Ledger, OccurrenceSummary, WritePurpose, WriteRecord, WriteState};
+use sitemend_rules::Slug;
 
 use super::diff;
 
@@ -28,6 +29,33 @@ pub enum ChangeState {
     InDoubt,
     RolledBack,
     Undone,
+}
+
+/// What lists and filters need to know of a change.
+pub struct ChangeHeader {
+    pub id: u64,
+    pub run: u64,
+    pub page: String,
+    pub rule: Slug,
+    /// The causes that it repaired. One write repairs all that it can in its document.
+    pub causes: BTreeSet<String>,
+    /// Whether it was made and not taken back.
+    pub is_standing: bool,
+}
+
+/// Lists every change, oldest first. It reads no undo record.
+pub fn headers(ledger: &Ledger, site: &str) -> Result<Vec<ChangeHeader>> {
+    let standing: BTreeSet<u64> = ledger.standing_repairs()?.iter().map(|write| write.id).collect();
+    let mut headers = Vec::new();
+    for write in ledger.writes(|write| write.state != WriteState::NotMade && write.purpose == WritePurpose::Repair)? {
+        let bug = ledger.bug(write.bug)?;
+        let keys: BTreeSet<&String> = write.keys.iter().collect();
+        let repaired = bug.occurrences.iter().filter(|tracked| keys.contains(&tracked.key));
+        let causes = repaired.map(|tracked| OccurrenceSummary::of(&bug.rule, tracked, site).cause).collect();
+        let (id, run, is_standing) = (write.id, write.run, standing.contains(&write.id));
+        headers.push(ChangeHeader { id, run, page: bug.page, rule: bug.rule, causes, is_standing });
+    }
+    Ok(headers)
 }
 
 /// Reads the changes, oldest first. With `run`, it reads only those that this run wrote or took back.

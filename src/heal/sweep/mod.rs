@@ -31,10 +31,13 @@ mod run_audit;
 mod save_results;
 mod stored_history;
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
-use sitemend_audit::{AuditResult, Site};
+use jiff::Timestamp;
+use sitemend_audit::{AuditResult, ProgressWatch, Site};
 use sitemend_base::wording::count;
-use sitemend_ledger::{Bug, Ledger, RunKind, RunResult, RunStatus};
+use sitemend_ledger::{Bug, Ledger, RunKind, RunResult, RunStatus, SweepRecord};
 use sitemend_rules::findings::{FiledBugCounts, Report};
 use tokio_util::sync::CancellationToken;
 
@@ -55,6 +58,17 @@ pub async fn sweep(site: &Site, ledger: &Ledger, stop: CancellationToken) -> Res
 
 /// Runs a sweep of any kind. Others may use the ledger while it crawls.
 pub async fn run(site: &Site, ledger: &Ledger, kind: &SweepKind, stop: CancellationToken) -> Result<Report> {
+    run_with_progress(site, ledger, kind, None, stop).await
+}
+
+/// Does what [`run`] does, and keeps `progress` up to date during the crawl.
+pub async fn run_with_progress(
+    site: &Site,
+    ledger: &Ledger,
+    kind: &SweepKind,
+    progress: Option<ProgressWatch>,
+    stop: CancellationToken,
+) -> Result<Report> {
     site.config.prevention.check(&site.config)?;
     if kind.is_manual() {
         ledger.checks.forget_done(site.clock.now())?;
@@ -65,7 +79,7 @@ pub async fn run(site: &Site, ledger: &Ledger, kind: &SweepKind, stop: Cancellat
     };
     let mut attempts = 0;
     let (audit, overtaken, _turn) = loop {
-        let audit = audit_and_search(site, ledger, kind, &stop).await;
+        let audit = audit_and_search(site, ledger, kind, progress.clone(), &stop).await;
         let turn = ledger.turn().await;
         let (overtaken, mut is_overtaken) = (ledger.changed_since(before), false);
         attempts += 1;
@@ -78,8 +92,16 @@ pub async fn run(site: &Site, ledger: &Ledger, kind: &SweepKind, stop: Cancellat
         }
         before = ledger.revision();
     };
-    let swept =
-        audit.and_then(|(audit, moves)| save_results::save(site, ledger, run.id, kind, audit, moves, &overtaken));
+    let swept = audit.and_then(|(mut audit, moves)| {
+        let inbound_links = std::mem::take(&mut audit.census.inbound_links);
+        let report = save_results::save(site, ledger, run.id, kind, audit, moves, &overtaken)?;
+        // A part of the site says nothing of how the whole stands.
+        let is_whole = run.kind == RunKind::Sweep && *kind != SweepKind::ManualPartial;
+        if is_whole && report.summary.failure.is_none() && !stop.is_cancelled() {
+            ledger.save_last_sweep(&record_of(&report, run.started, inbound_links))?;
+        }
+        Ok(report)
+    });
     ledger.end_run(run, swept, |report| result_of(report, *kind == SweepKind::ManualPartial, stop.is_cancelled()))
 }
 
@@ -88,9 +110,10 @@ async fn audit_and_search(
     site: &Site,
     ledger: &Ledger,
     kind: &SweepKind,
+    progress: Option<ProgressWatch>,
     stop: &CancellationToken,
 ) -> Result<(AuditResult, Option<FoundMoves>)> {
-    let mut audit = run_audit::run_audit(site, ledger, kind, stop.clone()).await?;
+    let mut audit = run_audit::run_audit(site, ledger, kind, progress, stop.clone()).await?;
     drop_guesses(site, &mut audit).await;
     let mut moves = None;
     if kind.run_kind() == RunKind::Sweep && audit.failure.is_none() {
@@ -99,6 +122,13 @@ async fn audit_and_search(
     archived_candidates::offer(site, ledger, kind, &mut audit, stop).await?;
     stop.run_until_cancelled(Box::pin(source_lines::add(site, SourceSearch::Store, &mut audit.report))).await;
     Ok((audit, moves))
+}
+
+fn record_of(report: &Report, started: Timestamp, inbound_links: BTreeMap<String, u32>) -> SweepRecord {
+    let notices = report.notices.clone();
+    let audit_notices = report.notices[..report.audit_notice_count.unwrap_or(notices.len())].to_vec();
+    let (summary, unverified) = (report.summary.clone(), report.unverified.len());
+    SweepRecord { started, ended: Timestamp::now(), summary, unverified, notices, audit_notices, inbound_links }
 }
 
 fn result_of(report: &Report, narrowed: bool, is_interrupted: bool) -> RunResult {

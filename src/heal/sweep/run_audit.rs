@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use rustc_hash::FxHashSet;
-use sitemend_audit::{AuditPlan, AuditResult, KnownDefects, PageCache, PageCoverage, Site};
+use sitemend_audit::{AuditPlan, AuditResult, KnownDefects, PageCache, PageCoverage, ProgressWatch, Site};
 use sitemend_base::fingerprint::fingerprint;
 use sitemend_evidence::known_pages::KnownPages;
 use sitemend_ledger::{Bug, CheckPass, Ledger, TrackedOccurrence};
@@ -19,10 +19,12 @@ pub(super) async fn run_audit(
     site: &Site,
     ledger: &Ledger,
     kind: &SweepKind,
+    progress: Option<ProgressWatch>,
     stop: CancellationToken,
 ) -> Result<AuditResult> {
     let takes_journeys = *kind != SweepKind::ContinuousRound;
-    let mut plan = AuditPlan { refuses_other_origin: true, keeps_state: true, takes_journeys, ..AuditPlan::default() };
+    let mut plan =
+        AuditPlan { refuses_other_origin: true, keeps_state: true, takes_journeys, progress, ..AuditPlan::default() };
     let (mut probably_gone, mut watched) = (FxHashSet::default(), Vec::new());
     kind.for_each_watched_bug(site, ledger, |bug| {
         probably_gone.extend(filed_targets(&bug));

@@ -26,6 +26,10 @@ pub struct OccurrenceSummary {
     pub cause_target: Option<String>,
     pub key: String,
     pub target: Option<String>,
+    /// Why a person ignored it.
+    pub ignore_reason: Option<String>,
+    /// See [`TrackedOccurrence::needs_person`].
+    needs_person: Option<bool>,
 }
 
 impl OccurrenceSummary {
@@ -40,7 +44,15 @@ impl OccurrenceSummary {
             cause_target: cause_target.map(String::from),
             key: tracked.key.clone(),
             target: tracked.target.clone(),
+            ignore_reason: tracked.ignore_reason.clone().filter(|_| tracked.is_ignored()),
+            needs_person: tracked.needs_person(),
         }
+    }
+
+    /// Whether a person has to decide on the occurrence, which is listed under `status`. The healer does not come back
+    /// to a blocked bug by itself, whatever is known of the occurrence.
+    pub fn needs_decision(&self, status: BugStatus) -> bool {
+        status == BugStatus::Blocked || status.is_open() && self.needs_person.unwrap_or(status == BugStatus::Review)
     }
 }
 

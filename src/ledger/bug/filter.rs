@@ -4,7 +4,7 @@ use anyhow::Result;
 use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_config::heal::Lane;
 use sitemend_rules::Slug;
-use url::Url;
+use url::{Position, Url};
 
 use crate::{Bug, BugHeader, BugStatus, CommonPartMemo, Ledger, ListedBug, OccurrenceSummary, TrackedOccurrence};
 
@@ -21,11 +21,13 @@ pub struct BugFilter {
     pub pages: UrlPatterns,
     /// A link's target. Without a fragment, it matches the address with any fragment.
     pub target: Option<Url>,
+    /// Whether `target` also matches its address with any other query, or none.
+    pub any_query: bool,
     /// A cause, exactly as a list gives it.
     pub cause: Option<String>,
     pub key: Option<String>,
-    /// Search words, from [`BugFilter::words_of`]. Each must be the bug's id, or be in its page, its rule, the cause or
-    /// the matched text.
+    /// Search words, from [`BugFilter::words_of`]. Each must be the bug's id, or be in its page, its rule, the cause,
+    /// the matched text or the reason for which it was ignored.
     pub words: Vec<String>,
     /// The site's address, whose origin is left out of a cause.
     pub site: String,
@@ -47,7 +49,12 @@ impl BugFilter {
 
     /// Whether it may choose some of a bug's occurrences and leave others.
     pub fn tells_occurrences_apart(&self) -> bool {
-        self.target.is_some() || self.cause.is_some() || self.key.is_some() || !self.words.is_empty()
+        self.names_cause() || !self.words.is_empty()
+    }
+
+    /// Whether it names the very thing to act on, as opposed to a search or a class of bugs.
+    pub fn names_cause(&self) -> bool {
+        self.target.is_some() || self.cause.is_some() || self.key.is_some()
     }
 
     /// Whether it has a part that is not blank, other than `closed`.
@@ -108,11 +115,6 @@ impl BugFilter {
         self.matches_summary(bug.header(), &OccurrenceSummary::of(&bug.rule, tracked, &self.site))
     }
 
-    /// Whether the occurrence has the filter's `target`, if there is one.
-    pub fn matches_target_of(&self, tracked: &TrackedOccurrence) -> bool {
-        self.matches_target(tracked.target.as_deref())
-    }
-
     fn matches_status(&self, status: BugStatus) -> bool {
         if self.statuses.is_empty() {
             return status.is_open() || self.closed || self.is_explicit();
@@ -129,9 +131,13 @@ impl BugFilter {
 
     fn matches_target(&self, target: Option<&str>) -> bool {
         let Some(wanted) = &self.target else { return true };
-        target.is_some_and(|target| {
-            target == wanted.as_str() || target.split_once('#').is_some_and(|(page, _)| page == wanted.as_str())
-        })
+        let Some(target) = target else { return false };
+        let (page, fragment) = target.split_once('#').map_or((target, None), |(page, end)| (page, Some(end)));
+        let is_same_page = match self.any_query {
+            true => page.split('?').next() == Some(&wanted[..Position::AfterPath]),
+            false => page == &wanted[..Position::AfterQuery],
+        };
+        is_same_page && (wanted.fragment().is_none() || wanted.fragment() == fragment)
     }
 
     fn matches_words(&self, bug: BugHeader, occurrence: &OccurrenceSummary) -> bool {
@@ -140,7 +146,8 @@ impl BugFilter {
         }
         // A link's key is its whole address, whose host would match on every page.
         let matched_text = if occurrence.target.is_none() { occurrence.key.as_str() } else { "" };
-        let text = [bug.page, bug.rule.as_str(), &occurrence.cause, matched_text].join(" ").to_lowercase();
+        let reason = occurrence.ignore_reason.as_deref().unwrap_or_default();
+        let text = [bug.page, bug.rule.as_str(), &occurrence.cause, matched_text, reason].join(" ").to_lowercase();
         self.words.iter().all(|word| text.contains(word) || word.trim_start_matches('#').parse() == Ok(bug.id))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sitemend_rules::findings::{Occurrence, SourcePosition};
-use sitemend_rules::suggestions::{Candidate, Suggestions};
+use sitemend_rules::suggestions::{Candidate, CandidateKind, Suggestions};
 use url::{Position, Url};
 
 use super::link_task::LinkTask;
@@ -42,6 +42,13 @@ pub struct TrackedOccurrence {
     pub rendered: bool,
     /// A person's decision. It outlasts the occurrence, in case that returns.
     pub order: Option<ManualOverride>,
+    /// Why a person ignored it, if they said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ignore_reason: Option<String>,
+    /// What kept the healer from repairing it at its last try. The bug's status cannot say, as one link of a page may
+    /// need a person while another only waits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Box<KnownObstacle>>,
     pub repairs: u32,
     /// The write of another bug that has repaired it too, as one to a menu does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -56,6 +63,14 @@ pub struct TrackedOccurrence {
     /// For a link: what the last sweep or heal that looked has to offer a person.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suggestions: Option<Arc<Suggestions>>,
+}
+
+/// Why one occurrence was not repaired.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct KnownObstacle {
+    pub reason: String,
+    /// Whether it stays until a person acts. Otherwise the healer waits.
+    pub needs_person: bool,
 }
 
 /// What is known of an occurrence on the public page.
@@ -116,6 +131,7 @@ impl TrackedOccurrence {
         let earlier = std::mem::replace(self, seen);
         if earlier.is_present() {
             self.rendered &= earlier.rendered;
+            self.obstacle = earlier.obstacle;
         }
         if let OccurrenceState::Written(_) = earlier.fate {
             (self.fate, self.places, self.repaired_by) = (earlier.fate, earlier.places, earlier.repaired_by);
@@ -124,7 +140,7 @@ impl TrackedOccurrence {
         self.is_probably_gone = earlier.is_probably_gone;
         self.moved_to = self.moved_to.take().or(earlier.moved_to);
         self.suggestions = self.suggestions.take().or(earlier.suggestions);
-        (self.order, self.repairs) = (earlier.order, earlier.repairs);
+        (self.order, self.ignore_reason, self.repairs) = (earlier.order, earlier.ignore_reason, earlier.repairs);
         (self.strikes, self.damage) = (earlier.strikes, earlier.damage);
         let lapsed = accepted.filter(|_| self.accepted_candidate().is_none())?;
         self.order = None;
@@ -168,6 +184,24 @@ impl TrackedOccurrence {
 
     pub fn order_of_person(&self) -> Option<&ManualOverride> {
         self.order.as_ref().filter(|order| !matches!(order, ManualOverride::AgentRetarget(_)))
+    }
+
+    /// Whether it needs a person's decision, as far as the occurrence itself shows.
+    pub fn needs_person(&self) -> Option<bool> {
+        if self.fate != OccurrenceState::Open {
+            return None;
+        }
+        if self.order == Some(ManualOverride::Undone) || self.damage.is_some() {
+            return Some(true);
+        }
+        if let Some(obstacle) = &self.obstacle {
+            return Some(obstacle.needs_person);
+        }
+        let has_suggestion = match self.candidates().first() {
+            Some(first) => first.kind == CandidateKind::Likely,
+            None => self.suggestions.as_ref().is_some_and(|offered| offered.removal.is_some()),
+        };
+        (self.awaits_person() || has_suggestion && self.order.is_none()).then_some(true)
     }
 
     pub fn mark_gone(&mut self) {

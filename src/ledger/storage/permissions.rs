@@ -19,6 +19,7 @@ const OTHER_ENTRIES: &[&str] = &[
     "lock",
     "ledger.json",
     "survey.json",
+    "last-sweep.json",
     "identities.bin",
     "selectors.json",
     "other-hosts.json",

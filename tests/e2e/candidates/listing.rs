@@ -41,7 +41,7 @@ fn a_cause_is_listed_with_its_candidates_and_the_command() {
       Removal is suggested: its text is nowhere now
       To remove it: sitemend bugs fix 1 --target /three/ --unlink
 
-    3 things to fix on 2 pages.
+    3 things to fix on 2 pages, which all need your decision.
     "#);
     let shown = blog.run(&["bugs", "show", "2"]).exits(0).stdout;
     assert!(

@@ -13,8 +13,12 @@ use crate::support::ledger::LedgerCommands;
 use crate::support::quick_or_full;
 
 pub(super) fn browse(script: &str, daemon: &Daemon, arguments: &[&str]) {
+    browse_at(script, &format!("http://{}/", daemon.address), arguments);
+}
+
+pub(super) fn browse_at(script: &str, address: &str, arguments: &[&str]) {
     let script = in_repository("tests/web").join(script);
-    let ran = Command::new("node").arg(script).arg(format!("http://{}/", daemon.address)).args(arguments).output();
+    let ran = Command::new("node").arg(script).arg(address).args(arguments).output();
     print!("{}", CommandOutput::from(ran.unwrap()).exits(0).stdout);
 }
 

@@ -20,6 +20,7 @@ mod webhook_checks;
 mod wordpress_admin;
 mod wordpress_and_static_site;
 mod wordpress_publishing;
+mod work_list;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;

@@ -18,7 +18,7 @@ fn every_decision_needs_the_token() {
     let daemon = daemon_after_first_sweep(&blog);
     let single = ["approve", "ignore", "retry", "undo"].map(|action| format!("bugs/1/{action}"));
     let bulk = ["approve", "ignore", "retry"].map(|action| format!("bulk/{action}?all"));
-    let others = ["fix", "outage/end", "proposals/1/close"].map(String::from);
+    let others = ["fix", "changes/undo?run=1", "outage/end", "proposals/1/close"].map(String::from);
     for route in single.iter().chain(&bulk).chain(&others) {
         for headers in [&[][..], &["Authorization: Bearer some-other-long-token"]] {
             let (status, answer) = daemon.send(&format!("POST {SITE}/{route}"), headers, b"");

@@ -1,9 +1,10 @@
 //! Decides the status of a bug of the post lane once there is nothing more to write.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sitemend_audit::Site;
-use sitemend_ledger::{Bug, BugStatus, OccurrenceState};
+use sitemend_base::url_passwords;
+use sitemend_ledger::{Bug, BugStatus, KnownObstacle, OccurrenceState};
 use sitemend_rules::findings::Occurrence;
 
 use super::edit_plan::EditPlan;
@@ -12,12 +13,13 @@ use crate::error::{Explanation, HealError, RepairObstacle};
 use crate::lanes::{AWAITING_DEPLOY, DEPLOY_OVERDUE, LaneOutcome, LaneResult, close_bug};
 use crate::results::reasons;
 use crate::write_gate::DAY;
+use crate::write_gate::policy::WritePolicy;
 
 const NOT_IN_SOURCE: &str = "it is on the public page but not in the stored source, so it comes from the theme, a template, a plugin or an old cache";
 
 /// Closes the bug, or says what it waits for. `shown` is what the public page has, and `plans` what each source has.
 pub(super) fn conclude(
-    site: &Site,
+    policy: &WritePolicy<'_>,
     bug: &mut Bug,
     shown: &[Occurrence],
     page: &PageSources,
@@ -27,7 +29,7 @@ pub(super) fn conclude(
         let why = "not healed: the source has an occurrence again, for the next run";
         return Ok(LaneOutcome::Finished(BugStatus::Todo, why));
     }
-    let (mut left, mut stored) = (Vec::new(), BTreeSet::new());
+    let (site, mut left, mut stored) = (policy.site, Vec::new(), BTreeSet::new());
     for (source, plan) in page.sources.iter().zip(plans) {
         if left.is_empty() && !plan.unrepaired.is_empty() {
             bug.edit_at = Some(source.document.edit_at.clone());
@@ -56,7 +58,30 @@ pub(super) fn conclude(
         let if_unwritten = "nothing was left to repair, in the stored source or on the public page";
         return Ok(close_bug(bug, has_ignored, if_unwritten));
     }
+    remember_obstacles(policy, bug, &left);
     Err(wait_or_hold(site, bug, &left))
+}
+
+/// Stores with each occurrence what holds it up. One that this run may not touch keeps what was known of it.
+pub(super) fn remember_obstacles(policy: &WritePolicy<'_>, bug: &mut Bug, left: &[(String, RepairObstacle)]) {
+    let mut by_key = BTreeMap::new();
+    for (key, obstacle) in left {
+        // Of several places, the one that needs a person counts.
+        if matches!(obstacle, RepairObstacle::Hold(_)) || !by_key.contains_key(key) {
+            by_key.insert(key, obstacle);
+        }
+    }
+    for index in 0..bug.occurrences.len() {
+        let tracked = &bug.occurrences[index];
+        if !policy.covers(bug, tracked) {
+            continue;
+        }
+        let known = by_key.get(&tracked.key).map(|obstacle| KnownObstacle {
+            reason: url_passwords::mask(&obstacle.to_string()).into_owned(),
+            needs_person: matches!(obstacle, RepairObstacle::Hold(_)),
+        });
+        bug.occurrences[index].obstacle = known.map(Box::new);
+    }
 }
 
 /// Says what holds up the occurrences that are `left`, each given by its key.

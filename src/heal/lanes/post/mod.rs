@@ -57,7 +57,7 @@ pub(crate) async fn confirm(context: &mut LaneContext<'_>, bug: &mut Bug, mut re
     page.sources.iter().for_each(|source| remedies.add_spellings(bug, &source.page));
     let shown = refresh_occurrences(context, bug, &page.public, &remedies).await?;
     let plans = make_plans(context, bug, &page, &remedies)?;
-    final_status::conclude(context.site, bug, &shown, &page, plans)
+    final_status::conclude(&context.policy, bug, &shown, &page, plans)
 }
 
 /// Whether the last day's writes to shared places have repaired all of the bug, so that it needs none of its own.
@@ -97,6 +97,11 @@ async fn repair(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut PageSou
         writes.propose(context, bug, (page, source), change, keys).await?;
     }
     if let Some(deferral) = writes.finish()? {
+        let mut left = Vec::new();
+        for (source, plan) in page.sources.iter().zip(plans) {
+            left.extend(plan.unrepaired.into_iter().map(|(key, obstacle)| (key, source.locate(obstacle))));
+        }
+        final_status::remember_obstacles(&context.policy, bug, &left);
         return Ok(LaneOutcome::Deferred(deferral));
     }
     // The run may yet publish, purge a cache, or roll back the other repair that has mended this bug too.
@@ -111,7 +116,7 @@ async fn repair(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut PageSou
     if is_awaited && !context.gate.is_dry_run() {
         return Ok(LaneOutcome::Written(remedies));
     }
-    final_status::conclude(context.site, bug, &shown, page, plans)
+    final_status::conclude(&context.policy, bug, &shown, page, plans)
 }
 
 /// Reads the page's own document, unless shared places are known to explain the bug, and finds the other places.
