@@ -11,9 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sitemend_base::wording::{count, printable, printable_lines, short_address, shorten};
 use sitemend_heal::candidates::{CandidateOffer, OfferPreview};
 use sitemend_heal::results::BugDetails;
-use sitemend_heal::results::reasons::ReasonsByCause;
-use sitemend_ledger::{Bug, BugFilter, BugStatus, CommonPartMemo, ListedBug, OccurrenceSummary};
-use sitemend_rules::findings::{OpenWork, SourcePosition};
+use sitemend_ledger::{Bug, BugFilter, BugStatus, CommonPartMemo, ListedBug, OccurrenceSummary, TrackedOccurrence};
+use sitemend_rules::findings::OpenWork;
 
 use crate::bug_causes::{CauseCount, ThingsToFix};
 use crate::bug_json::OccurrenceFate;
@@ -117,10 +116,18 @@ impl<'b> BugListing<'b> {
             let closed = Some(cause.status as u8).filter(|_| !cause.status.is_open());
             let position = *positions.entry((closed, cause.rule.clone(), cause.cause.clone())).or_insert(things.len());
             match things.get_mut(position) {
-                Some(thing) => thing.ids.append(&mut cause.ids),
+                Some(thing) => {
+                    thing.ids.append(&mut cause.ids);
+                    thing.needs_decision |= cause.needs_decision;
+                }
                 None => things.push(cause),
             }
         }
+        // A bug waits as long as any of its links does, also when this one is held.
+        for thing in things.iter_mut().filter(|thing| thing.needs_decision && thing.status == BugStatus::Waiting) {
+            thing.status = BugStatus::Blocked;
+        }
+        things.sort_by_key(|thing| thing.status);
         things
     }
 
@@ -169,17 +176,17 @@ impl<'b> BugListing<'b> {
     }
 }
 
-/// Finds where the bug's occurrences of this cause are first written.
-fn source_of<'b>(bug: &'b Bug, cause: &str, site: &str) -> Option<&'b SourcePosition> {
-    let mut written = bug.present_occurrences().filter(|tracked| tracked.source.is_some());
-    written.find(|tracked| OccurrenceSummary::of(&bug.rule, tracked, site).cause == cause)?.source.as_deref()
+/// Lists the bug's occurrences of this cause.
+fn occurrences_of<'b>(bug: &'b Bug, cause: &str, site: &str) -> Vec<&'b TrackedOccurrence> {
+    let may_be = |tracked: &&TrackedOccurrence| cause.ends_with(&*printable(&tracked.message));
+    let is_of_cause = |tracked: &&TrackedOccurrence| OccurrenceSummary::of(&bug.rule, tracked, site).cause == cause;
+    bug.present_occurrences().filter(may_be).filter(is_of_cause).collect()
 }
 
 /// Lists the pages of one thing after another.
 #[derive(Default)]
 struct PageWriter<'b> {
     site: &'b str,
-    reasons: FxHashMap<u64, ReasonsByCause<'b>>,
     /// A bug has one diff for all its causes, which is given once.
     shown_diffs: BTreeSet<u64>,
 }
@@ -196,7 +203,8 @@ impl<'b> PageWriter<'b> {
         let (mut all_reasons, mut known) = (Vec::new(), FxHashSet::default());
         for ListedBug { id, page, common: bug } in bugs {
             write!(out, "  {BOLD}#{id}{BOLD:#} {}", printable(page))?;
-            let source = source_of(bug, cause, self.site);
+            let occurrences = occurrences_of(bug, cause, self.site);
+            let source = occurrences.iter().find_map(|tracked| tracked.source.as_ref());
             if let Some(source) = source {
                 write!(out, "  {}", printable(&source.to_string()))?;
             }
@@ -204,16 +212,22 @@ impl<'b> PageWriter<'b> {
                 writeln!(out, " {DIM}(the rest of this bug is {}){DIM:#}", bug.status)?;
                 continue;
             }
-            if bug.status == BugStatus::Review && status != BugStatus::Review {
-                writeln!(out)?;
-                continue;
-            }
-            if bug.proposal.is_some() && !self.shown_diffs.insert(*id) {
+            let diff = bug.proposal.as_ref().filter(|_| bug.status != BugStatus::Review || status == BugStatus::Review);
+            if diff.is_some() && !self.shown_diffs.insert(*id) {
                 writeln!(out, " {DIM}(see its diff above){DIM:#}")?;
                 continue;
             }
             writeln!(out)?;
-            let reasons = self.reasons.entry(*id).or_insert_with(|| ReasonsByCause::of(bug, self.site)).about(cause);
+            let mut reasons = Vec::from_iter(
+                occurrences
+                    .iter()
+                    .filter_map(|tracked| bug.reason_about(tracked))
+                    .flat_map(|reason| reason.split("\n\n")),
+            );
+            reasons.extend(bug.reason.as_deref().filter(|_| occurrences.is_empty()));
+            reasons.retain(|reason| {
+                diff.is_some() || bug.status != BugStatus::Review || Some(*reason) != bug.reason.as_deref()
+            });
             // The bug's editor may be that of a menu, which is then named with its own cause.
             let is_in_reason = bug.edit_at.as_ref().zip(bug.reason.as_ref()).is_some_and(|(at, why)| why.contains(at));
             if bug.status == status
@@ -222,7 +236,7 @@ impl<'b> PageWriter<'b> {
             {
                 write_edit_at(bug, "     ", out)?;
             }
-            bug.proposal.iter().try_for_each(|proposal| diff::show(&proposal.diff, "     ", out))?;
+            diff.iter().try_for_each(|proposal| diff::show(&proposal.diff, "     ", out))?;
             all_reasons.extend(reasons.iter().filter(|reason| known.insert(**reason)));
         }
         Ok(all_reasons)

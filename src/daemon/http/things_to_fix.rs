@@ -10,8 +10,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use sitemend_config::heal::Lane;
 use sitemend_heal::candidates::{OfferPreview, is_removable};
-use sitemend_heal::results::reasons::ReasonsByCause;
-use sitemend_ledger::{Bug, BugFilter, BugStatus, ManualOverride, OccurrenceSummary, TrackedOccurrence};
+use sitemend_ledger::{BugFilter, BugStatus, ManualOverride, OccurrenceSummary};
 use sitemend_report::bug_causes::CauseCount;
 use sitemend_report::schema::variants;
 use sitemend_rules::findings::SCHEMA_VERSION;
@@ -262,7 +261,7 @@ fn describe(site: &WatchedSite, thing: &Thing, ids: &[u64], url: &str) -> ApiRes
             (page.status, page.needs_decision) = (status, summary.needs_decision(status));
             (page.excerpt, page.undone) = (tracked.excerpt.clone(), tracked.order == Some(ManualOverride::Undone));
             page.reason =
-                if status.is_open() { reason_for(&bug, tracked, &json.cause, url) } else { summary.ignore_reason };
+                if status.is_open() { bug.reason_about(tracked).map(String::from) } else { summary.ignore_reason };
             (json.target, json.message) = (summary.cause_target, tracked.message.clone());
             json.removable |= is_removable(&bug, tracked);
             break;
@@ -271,12 +270,4 @@ fn describe(site: &WatchedSite, thing: &Thing, ids: &[u64], url: &str) -> ApiRes
         json.pages.push(page);
     }
     Ok(json)
-}
-
-/// Gives the occurrence's own reason, or else what the bug's reason says of its cause.
-fn reason_for(bug: &Bug, tracked: &TrackedOccurrence, cause: &str, url: &str) -> Option<String> {
-    match &tracked.obstacle {
-        Some(obstacle) if !bug.halts_writes => Some(obstacle.reason.clone()),
-        _ => Some(ReasonsByCause::of(bug, url).about(cause).join("\n")).filter(|reason| !reason.is_empty()),
-    }
 }

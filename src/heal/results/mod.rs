@@ -4,7 +4,6 @@ mod bug_details;
 pub mod changes;
 pub mod diff;
 mod heal_report;
-pub mod reasons;
 
 pub use self::bug_details::BugDetails;
 pub use self::heal_report::HealReport;

@@ -91,6 +91,16 @@ impl Bug {
         self.occurrences.iter().map(|tracked| (self.status, tracked)).collect()
     }
 
+    /// Says what holds one occurrence up. That is the bug's own reason, unless that only lists those of its occurrences.
+    pub fn reason_about<'b>(&'b self, tracked: &'b TrackedOccurrence) -> Option<&'b str> {
+        let own = tracked.obstacle.as_ref().map(|obstacle| obstacle.reason.as_str());
+        let Some(reason) = self.reason.as_deref().filter(|_| self.status != BugStatus::Review) else {
+            return own.or(self.reason.as_deref());
+        };
+        let mut first_lines = self.present_occurrences().filter_map(|one| one.obstacle.as_ref()?.reason.lines().next());
+        if first_lines.any(|line| reason.contains(line)) { own } else { Some(reason) }
+    }
+
     /// Summarises [`Bug::listed_occurrences`]. The list is never empty.
     pub fn summaries(&self, site: &str) -> Vec<(BugStatus, OccurrenceSummary)> {
         if self.occurrences.is_empty() {

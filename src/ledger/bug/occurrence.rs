@@ -68,6 +68,7 @@ pub struct TrackedOccurrence {
 /// Why one occurrence was not repaired.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct KnownObstacle {
+    /// A paragraph for each place that has it.
     pub reason: String,
     /// Whether it stays until a person acts. Otherwise the healer waits.
     pub needs_person: bool,

@@ -4,17 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sitemend_audit::Site;
 use sitemend_base::url_passwords;
+use sitemend_base::wording::{short_address, shorten};
 use sitemend_ledger::{Bug, BugStatus, KnownObstacle, OccurrenceState};
 use sitemend_rules::findings::Occurrence;
+use url::Url;
 
 use super::edit_plan::EditPlan;
 use super::sources::PageSources;
 use crate::error::{Explanation, HealError, RepairObstacle};
 use crate::lanes::{AWAITING_DEPLOY, DEPLOY_OVERDUE, LaneOutcome, LaneResult, close_bug};
-use crate::results::reasons;
 use crate::write_gate::DAY;
 use crate::write_gate::policy::WritePolicy;
 
+const MAX_NAMED: usize = 8;
 const NOT_IN_SOURCE: &str = "it is on the public page but not in the stored source, so it comes from the theme, a template, a plugin or an old cache";
 
 /// Closes the bug, or says what it waits for. `shown` is what the public page has, and `plans` what each source has.
@@ -64,11 +66,11 @@ pub(super) fn conclude(
 
 /// Stores with each occurrence what holds it up. One that this run may not touch keeps what was known of it.
 pub(super) fn remember_obstacles(policy: &WritePolicy<'_>, bug: &mut Bug, left: &[(String, RepairObstacle)]) {
-    let mut by_key = BTreeMap::new();
+    let mut by_key = BTreeMap::<&String, Vec<&RepairObstacle>>::new();
     for (key, obstacle) in left {
-        // Of several places, the one that needs a person counts.
-        if matches!(obstacle, RepairObstacle::Hold(_)) || !by_key.contains_key(key) {
-            by_key.insert(key, obstacle);
+        let known = by_key.entry(key).or_default();
+        if known.len() < MAX_NAMED && !known.contains(&obstacle) {
+            known.push(obstacle);
         }
     }
     for index in 0..bug.occurrences.len() {
@@ -76,9 +78,9 @@ pub(super) fn remember_obstacles(policy: &WritePolicy<'_>, bug: &mut Bug, left: 
         if !policy.covers(bug, tracked) {
             continue;
         }
-        let known = by_key.get(&tracked.key).map(|obstacle| KnownObstacle {
-            reason: url_passwords::mask(&obstacle.to_string()).into_owned(),
-            needs_person: matches!(obstacle, RepairObstacle::Hold(_)),
+        let known = by_key.get(&tracked.key).map(|all| KnownObstacle {
+            reason: url_passwords::mask(&Vec::from_iter(all.iter().map(ToString::to_string)).join("\n\n")).into_owned(),
+            needs_person: all.iter().any(|obstacle| matches!(obstacle, RepairObstacle::Hold(_))),
         });
         bug.occurrences[index].obstacle = known.map(Box::new);
     }
@@ -86,8 +88,7 @@ pub(super) fn remember_obstacles(policy: &WritePolicy<'_>, bug: &mut Bug, left: 
 
 /// Says what holds up the occurrences that are `left`, each given by its key.
 pub(super) fn wait_or_hold(site: &Site, bug: &Bug, left: &[(String, RepairObstacle)]) -> HealError {
-    let obstacles = left.iter().map(|(key, obstacle)| (key.as_str(), obstacle.to_string()));
-    let why = reasons::describe(bug, site.config.url().as_str(), obstacles).into();
+    let why = describe_obstacles(site.config.url(), bug, left).into();
     let waits = left.iter().filter_map(|(_, obstacle)| match obstacle {
         RepairObstacle::Wait(_, until) => Some(*until),
         RepairObstacle::Hold(_) => None,
@@ -97,4 +98,27 @@ pub(super) fn wait_or_hold(site: &Site, bug: &Bug, left: &[(String, RepairObstac
         Some(_) => HealError::Wait(why, waits.flatten().min()),
         None => HealError::Hold(why),
     }
+}
+
+/// Returns a line for each cause, with the occurrences that it holds up.
+fn describe_obstacles(site: &Url, bug: &Bug, left: &[(String, RepairObstacle)]) -> String {
+    let mut by_cause = BTreeMap::<String, Vec<String>>::new();
+    for (key, obstacle) in left {
+        let is_link = bug.occurrence(key).is_some_and(|tracked| tracked.target.is_some());
+        let name = if is_link {
+            shorten(short_address(key, site.as_str()), 200).into_owned()
+        } else {
+            format!("\"{}\"", shorten(key, 60))
+        };
+        let names = by_cause.entry(obstacle.to_string()).or_default();
+        if names.last() != Some(&name) {
+            names.push(name);
+        }
+    }
+    let more = |count: usize| (count > MAX_NAMED).then(|| format!("and {} more", count - MAX_NAMED));
+    let line = |(why, names): (&String, &Vec<String>)| {
+        let names: Vec<String> = names.iter().take(MAX_NAMED).cloned().chain(more(names.len())).collect();
+        format!("{}: {why}", names.join(", "))
+    };
+    by_cause.iter().take(MAX_NAMED).map(line).chain(more(by_cause.len())).collect::<Vec<_>>().join("\n")
 }
