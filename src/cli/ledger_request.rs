@@ -14,8 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::ledger_context::LedgerContext;
 use super::{
-    Exit, GlobalOptions, bugs, changes, doctor, export, heal, import, mcp_call, proposals, redirects, replace, sweep,
-    tokens, undo,
+    Exit, GlobalOptions, bugs, changes, doctor, export, heal, import, mcp_call, proposals, redirects, replace, report,
+    sweep, tokens, undo,
 };
 
 #[derive(clap::Subcommand, Deserialize, Serialize)]
@@ -72,6 +72,14 @@ pub(super) enum LedgerCommand {
     Replace(replace::Args),
     /// List what sitemend has written to the site
     Changes(changes::Args),
+    /// Write a page for the person whose site it is: what was mended, what needs a decision, and the trend
+    ///
+    /// It reads only the ledger, and sends no request. The page is HTML, unless `--format` or the ending of `--output`
+    /// asks for Markdown or CSV. `[report]` in the config gives it your name and logo.
+    ///
+    /// Undone changes and ignored things are left out. A page lists 30 things under each heading. The CSV lists all,
+    /// with up to 100 pages for each. The trend has the count after each sweep.
+    Report(report::Args),
     /// Print the known moves as redirects: --format netlify, nginx, apache or csv. Or --write them
     ///
     /// It prints each move that is proven, each that you accepted or gave once it is written, and each entry of
@@ -200,7 +208,7 @@ impl LedgerCommand {
     }
 
     async fn run(self, context: &LedgerContext<'_>) -> Result<Exit> {
-        if !matches!(self, Self::Sweep(_) | Self::Export) && !self.prints_redirects() {
+        if !matches!(self, Self::Sweep(_) | Self::Report(_) | Self::Export) && !self.prints_redirects() {
             // The output is checked before anything is changed, so that no change goes unreported.
             context.options.wants_json()?;
             context.options.check_output()?;
@@ -211,6 +219,7 @@ impl LedgerCommand {
             Self::Heal(args) => heal::run(args, context).await,
             Self::Replace(args) => replace::run(args, context).await,
             Self::Changes(args) => changes::run(args, context),
+            Self::Report(args) => report::run(args, context),
             Self::Redirects(args) if args.write => redirects::write_for_generator(args, context).await,
             Self::Redirects(_) => redirects::run(context),
             Self::Undo(args) => undo::run(args, context).await,

@@ -28,6 +28,7 @@ mod output_format;
 mod proposals;
 mod redirects;
 mod replace;
+mod report;
 mod rules;
 mod sweep;
 mod tokens;

@@ -191,6 +191,23 @@ impl GlobalOptions {
         })
     }
 
+    fn write_report(&self, report: &Report) -> Result<()> {
+        match self.format() {
+            ReportFormat::Csv => self.write_csv(|out| report::write(report, ReportFormat::Csv, out)),
+            format => self.write(|out| report::write(report, format, out)),
+        }
+    }
+
+    /// Marks a file as UTF-8 for Excel. A program that reads stdout would take the mark for part of a column's name.
+    pub(super) fn write_csv(&self, print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        self.write_raw(|out| {
+            if self.output.is_some() {
+                out.write_all(report::formats::csv::BYTE_ORDER_MARK)?;
+            }
+            print(out)
+        })
+    }
+
     /// Writes bytes exactly as they are.
     pub(super) fn write_bytes(&self, bytes: &[u8]) -> Result<()> {
         self.write_raw(|out| out.write_all(bytes))
@@ -322,7 +339,7 @@ impl FailFlags {
 impl ReportPrinter<'_> {
     pub(super) fn print(&self, report: Report) -> Result<Exit> {
         let (report, exit) = self.apply_thresholds(report);
-        self.options.write(|out| report::write(&report, self.options.format(), out))?;
+        self.options.write_report(&report)?;
         self.append_summary(&report)?;
         Ok(exit)
     }
@@ -334,7 +351,7 @@ impl ReportPrinter<'_> {
             && let Some(failed) = SiteUnreachable::report(error, site.config.url())
         {
             if self.options.output.is_some() {
-                self.options.write(|out| report::write(&failed, self.options.format(), out))?;
+                self.options.write_report(&failed)?;
             }
             self.append_summary(&failed)?;
         }
@@ -363,7 +380,7 @@ impl ReportPrinter<'_> {
 
     fn write_aside(&self, report: &Report) -> Result<()> {
         if self.options.output.is_some() {
-            self.options.write(|out| report::write(report, self.options.format(), out))?;
+            self.options.write_report(report)?;
         } else {
             let _ = report::write(report, self.options.format(), &mut anstream::stderr().lock());
         }

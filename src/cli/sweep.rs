@@ -2,11 +2,15 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sitemend_audit::CrawlForbidden;
 use sitemend_config::Config;
 use sitemend_config::render::RenderMode;
+use sitemend_heal::results::alerts::describe_start;
 use sitemend_heal::sweep::SweepKind;
+use sitemend_ledger::Ledger;
 
 use super::Exit;
 use super::ledger_context::LedgerContext;
@@ -30,8 +34,17 @@ pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit>
     let site = context.site(args.crawl.apply(written.clone())?).await?;
     let (ledger, stop) = (context.ledger(&site.config)?, context.on_interrupt()?);
     let kind = if is_narrower(&site.config, &written) { SweepKind::ManualPartial } else { SweepKind::Manual };
-    let swept = context.sweep(&site, &ledger, &kind, &stop).await;
+    let swept = context.sweep(&site, &ledger, &kind, &stop).await.map_err(|error| with_alerts(error, &ledger));
     Ok(printer.print_crawl(swept, &site)?.unless_interrupted(&stop))
+}
+
+/// A crawl that robots.txt forbids has no report, whose notes would say that search engines are shut out too.
+fn with_alerts(error: anyhow::Error, ledger: &Ledger) -> anyhow::Error {
+    if !error.is::<CrawlForbidden>() {
+        return error;
+    }
+    let alerts = ledger.alerts().unwrap_or_default().into_iter().filter(|alert| alert.is_pressing(Timestamp::now()));
+    alerts.fold(error, |error, alert| anyhow!("{error:#}\n{}", describe_start(&alert)))
 }
 
 /// Whether the flags make the sweep cover less than the config does.

@@ -6,8 +6,8 @@ use toml::{Table, Value};
 
 /// The cache's basis takes what it needs of `prevention`, `render.mode`, the ignores, the vocabulary and the choice of rules
 /// from their checked forms. Pages with a counter or a stamp, and those behind a login, are not cached.
-const IRRELEVANT_SECTIONS: &str = "cms counter daemon extends fixer freshness heal health journey lane mode notify prevention \
-    redirects schedule selectors state timezone vocabulary workers";
+const IRRELEVANT_SECTIONS: &str = "alerts cms counter daemon extends fixer freshness heal health journey lane mode notify \
+    prevention redirects report schedule selectors state timezone vocabulary workers";
 const IRRELEVANT_KEYS: [(&str, &str); 4] = [
     (
         "crawl",

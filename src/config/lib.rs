@@ -34,8 +34,8 @@ use sitemend_rules::settings::{RuleSettings, counter, freshness, selection, voca
 use url::Url;
 
 pub use self::sections::{
-    cms, crawl, daemon, fixer, heal, health, journey, mcp, notify, prevention, remap, render, schedule, selectors,
-    workers,
+    alerts, cms, crawl, daemon, fixer, heal, health, journey, mcp, notify, prevention, remap, render, report, schedule,
+    selectors, workers,
 };
 
 /// The settings of one site. They are one TOML file: `./sitemend.toml`, or the one that `--config` names.
@@ -124,7 +124,7 @@ pub struct Config {
     /// cover less than the config does. Such a sweep files bugs, and leaves the schedule and the site's health as they
     /// were.
     pub schedule: schedule::Schedule,
-    /// The zone of a cron line or an RRULE. Default: this machine's.
+    /// The zone of a cron line or an RRULE, and of the dates in `sitemend report`. Default: this machine's.
     ///
     /// It is an IANA name, such as "Europe/Lisbon". A `CRON_TZ=` prefix or a `DTSTART;TZID=` line overrides it. A time
     /// that DST repeats runs once. One that DST skips runs when the gap ends (cron), or later by the gap's length
@@ -185,6 +185,8 @@ pub struct Config {
     /// Commands that watch the site's own automation.
     pub health: Vec<health::HealthCommand>,
     pub notify: notify::NotifyConfig,
+    pub alerts: alerts::AlertsConfig,
+    pub report: report::ReportConfig,
     pub workers: workers::WorkersConfig,
     /// Where relative paths start.
     #[serde(skip)]
@@ -233,6 +235,15 @@ impl Config {
 
     pub fn set_url(&mut self, url: Url) {
         self.url = Some(SiteUrl(url));
+    }
+
+    /// Whether sitemend can be said to be going to repair anything.
+    pub fn may_repair(&self) -> bool {
+        self.mode != Mode::Detect && self.cms.is_some()
+    }
+
+    pub fn time_zone(&self) -> jiff::tz::TimeZone {
+        self.timezone.as_ref().map_or_else(jiff::tz::TimeZone::system, |zone| zone.0.clone())
     }
 
     /// Resolves a path from the config file against that file's folder.

@@ -52,7 +52,7 @@ pub use self::outcome::{
     DeadReason, FetchError, FetchOutcome, GoneSign, HttpResponse, SkipReason, UnverifiedReason, status_line,
 };
 pub use self::redirect_hop::{ReaderVariance, RedirectHop, RedirectSender};
-pub use self::robots::Robots;
+pub use self::robots::{Robots, SEARCH_ENGINES, SearchEngine};
 pub use self::side_effect_urls::is_destructive_label;
 use self::side_effect_urls::{has_side_effect, has_side_effect_when_logged_in};
 pub use self::site_cookies::SiteCookies;
@@ -80,6 +80,8 @@ pub struct Crawler {
     folder: Option<Arc<StaticFolder>>,
     limiters: HostLimiters,
     robots: Arc<Robots>,
+    /// The text of robots.txt, obeyed or not. It is empty if the site has none, and `None` if that is not known.
+    pub robots_txt: Option<Arc<str>>,
     session: Arc<Mutex<login_session::LoginSession>>,
     link_passwords: link_passwords::LinkPasswords,
     /// Whether the site has answered 304 without saying of what date its file is.
@@ -110,6 +112,7 @@ impl Crawler {
             folder,
             limiters,
             robots: Arc::default(),
+            robots_txt: None,
             session: Arc::default(),
             link_passwords: Arc::default(),
             omits_dates: Arc::default(),
@@ -158,6 +161,11 @@ impl Crawler {
     /// Returns the time that robots.txt wants between requests.
     pub fn crawl_delay(&self) -> Option<std::time::Duration> {
         self.robots.delay
+    }
+
+    /// Returns when the certificate expires that the site presented for its robots.txt.
+    pub fn certificate_expiry(&self) -> Option<jiff::Timestamp> {
+        self.http.certificate.expires()
     }
 
     pub fn is_in_folder(&self, url: &Url) -> bool {

@@ -17,6 +17,16 @@ const MAX_BYTES: usize = 512 << 10;
 const LONGEST_DELAY: f64 = 60.0;
 const TOKEN: &str = "sitemend";
 
+pub struct SearchEngine {
+    pub name: &'static str,
+    /// What robots.txt, a `<meta>` and `X-Robots-Tag` call its crawler.
+    pub token: &'static str,
+}
+
+/// The search engines that alerts are about. Most others take their results from these.
+pub const SEARCH_ENGINES: [SearchEngine; 2] =
+    [SearchEngine { name: "Google", token: "googlebot" }, SearchEngine { name: "Bing", token: "bingbot" }];
+
 #[derive(Debug, Default)]
 pub struct Robots {
     /// The rules, by the part before their first `*` or `$`. An address is tried only on those that it starts like.
@@ -48,11 +58,16 @@ impl Crawler {
     pub async fn with_robots(&self) -> Result<Self> {
         let url = self.scope.root().join("/robots.txt")?;
         let obey = self.config.crawl.robots && self.folder.is_none();
-        let mut crawler = Self { robots: Arc::default(), ..self.clone() };
+        let mut crawler = Self { robots: Arc::default(), robots_txt: None, ..self.clone() };
         if !self.is_on_site(&url) {
             return Ok(crawler);
         }
         let outcome = crawler.fetch(&url, FetchOptions::file(MAX_BYTES, UrlSource::Start)).await;
+        crawler.robots_txt = match &outcome.result {
+            Ok(response) => Some(text_of(response).into()),
+            Err(FetchError::Dead(_)) => Some("".into()),
+            Err(_) => None,
+        };
         let robots = match outcome.result {
             Ok(response) => self.parse_robots(&response),
             Err(error) => match reason_to_stop(&error, &url, &outcome.url, obey) {
@@ -82,10 +97,14 @@ impl Crawler {
     }
 
     fn parse_robots(&self, response: &HttpResponse) -> Robots {
-        let text = decode_plain(&response.body).text;
-        let whole_lines = if response.is_whole { &text } else { text.rsplit_once('\n').unwrap_or_default().0 };
-        Robots::parse(whole_lines, self.config.crawl.user_agent.as_deref())
+        Robots::parse(&text_of(response), self.config.crawl.user_agent.as_deref())
     }
+}
+
+/// Returns the file's whole lines.
+fn text_of(response: &HttpResponse) -> String {
+    let text = decode_plain(&response.body).text;
+    if response.is_whole { text } else { text.rsplit_once('\n').unwrap_or_default().0.into() }
 }
 
 /// Says why the crawl cannot start, if that is what a failure to fetch robots.txt means.
@@ -110,6 +129,15 @@ impl Robots {
     /// Parses the file. A group for the product that `user_agent` starts with counts as one for sitemend.
     fn parse(text: &str, user_agent: Option<&str>) -> Self {
         let alias = user_agent.map(product).filter(|alias| !alias.is_empty() && alias != "mozilla");
+        Self::parse_for(text, |agent| agent == TOKEN || Some(agent) == alias.as_deref())
+    }
+
+    /// Parses the file as that search engine's crawler would.
+    pub fn for_search_engine(text: &str, engine: &SearchEngine) -> Self {
+        Self::parse_for(text, |agent| agent == engine.token)
+    }
+
+    fn parse_for(text: &str, is_ours: impl Fn(&str) -> bool) -> Self {
         let (mut ours, mut anyones) = (AgentGroup::default(), AgentGroup::default());
         let (mut sitemaps, mut in_agents) = (Vec::new(), false);
         for line in text.split(['\n', '\r']) {
@@ -120,8 +148,7 @@ impl Robots {
                     if !std::mem::replace(&mut in_agents, true) {
                         (ours.is_current, anyones.is_current) = (false, false);
                     }
-                    let agent = product(value);
-                    ours.is_current |= agent == TOKEN || Some(&agent) == alias.as_ref();
+                    ours.is_current |= is_ours(&product(value));
                     anyones.is_current |= value.split_whitespace().next() == Some("*");
                     ours.exists |= ours.is_current;
                 }
@@ -235,6 +262,17 @@ mod tests {
                     Disallow: /a\rUser-agent: sitemender\rDisallow: /b\rUser-agent: sitemend\rDisallow: /c";
         assert_eq!(["/early", "/a", "/b", "/c"].map(|path| allows(file, path)), [true, false, true, false]);
         assert!(allows("User-agent: *\nDisallow: /\nUser-agent: sitemend", "/a"));
+    }
+
+    #[test]
+    fn a_search_engine_obeys_its_own_group_or_else_the_general_one() {
+        let file = "User-agent: *\nDisallow: /a\nUser-agent: Googlebot\nDisallow: /b\nUser-agent: Googlebot-Image\n\
+                    User-agent: sitemend\nDisallow: /c";
+        let allowed = SEARCH_ENGINES.map(|engine| {
+            let robots = Robots::for_search_engine(file, &engine);
+            ["a", "b", "c"].map(|path| robots.allows(&format!("https://example.com/{path}").parse().unwrap()))
+        });
+        assert_eq!(allowed, [[true, false, true], [false, true, true]]);
     }
 
     #[test]

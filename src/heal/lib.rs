@@ -44,6 +44,7 @@ pub mod sweep;
 mod target_order;
 pub mod undo;
 mod user_hooks;
+pub mod visible_edits;
 mod write_gate;
 
 pub use self::healer::{AbortedRun, HealRequest, LinkTasksByPage, has_due_restorations, heal, heal_with_store};

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use sitemend_base::wording::count;
 use url::Url;
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Hash, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum EditKind {
     LinkRepointed,
@@ -34,7 +34,7 @@ impl EditKind {
     }
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Deserialize, Hash, PartialEq, Eq, Serialize)]
 pub struct EditSummary {
     pub kind: EditKind,
     /// The address or text that was there, or the file's name.

@@ -14,8 +14,8 @@ use crate::migrate_format_1::Upgrade;
 use crate::storage::rows::{RowBatch, Table};
 use crate::storage::state_folder;
 use crate::{
-    Bug, FORMAT, GuardProposal, KnownMove, Ledger, Note, OtherHostMemory, PulledBug, RunRecord, SentRedirect,
-    SiteInventory, UndoRecord, WriteRecord, json_file,
+    AlertState, Bug, FORMAT, GuardProposal, KnownMove, Ledger, Note, OpenCount, OtherHostMemory, PulledBug, RunRecord,
+    SentRedirect, SiteInventory, UndoRecord, WriteRecord, json_file,
 };
 
 /// The limit on a line is far above an undo record of the largest document, or the inventory of a million pages.
@@ -40,6 +40,8 @@ enum ExportLine {
     Identity(Box<RememberedAddress>),
     Selectors(SelectorState),
     OtherHosts(OtherHostMemory),
+    Alerts(AlertState),
+    Counts(Vec<OpenCount>),
     Run(RunRecord),
     Bug(Box<Bug>),
     Note(Note),
@@ -75,6 +77,8 @@ pub fn export(ledger: &Ledger, out: &mut dyn io::Write) -> Result<()> {
         .chain(identities.map(|address| address.map(Box::new).map(ExportLine::Identity)))
         .chain(ledger.selector_state()?.map(ExportLine::Selectors).map(Ok))
         .chain(Some(ledger.other_hosts()?).filter(|memory| !memory.is_empty()).map(ExportLine::OtherHosts).map(Ok))
+        .chain(ledger.alert_state()?.map(ExportLine::Alerts).map(Ok))
+        .chain(Some(ledger.open_counts()?).filter(|counts| !counts.is_empty()).map(ExportLine::Counts).map(Ok))
         .chain(ledger.runs().map(|run| run.map(ExportLine::Run)))
         .chain(ledger.every_bug().map(|bug| bug.map(Box::new).map(ExportLine::Bug)))
         .chain(ledger.every_note().map(|note| note.map(ExportLine::Note)))
@@ -121,6 +125,8 @@ pub fn import(ledger: &Ledger, input: impl BufRead) -> Result<usize> {
         ExportLine::Survey(inventory) => ledger.save_inventory(&inventory),
         ExportLine::Selectors(state) => ledger.save_selector_state(&state),
         ExportLine::OtherHosts(memory) => ledger.save_other_hosts(&memory),
+        ExportLine::Alerts(state) => ledger.save_alert_state(&state),
+        ExportLine::Counts(counts) => ledger.save_open_counts(counts),
         ExportLine::Run(run) => batch.put(Table::Runs.key(&[run.id]), &run),
         ExportLine::Bug(bug) if newer.contains(&bug.id) => Ok(()),
         ExportLine::Bug(mut bug) => ledger.put_bug(batch, &mut bug),

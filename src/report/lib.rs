@@ -2,6 +2,7 @@
 //!
 //! [`write`] prints the report of an audit, a sweep or a lint, with one file in `formats` for each `--format`. The
 //! other modules print what the ledger and the healer hold: bugs, candidates, changes, redirects, proposals and diffs.
+//! [`owner_report`] is the one page for a reader who is no technician.
 
 pub mod accept_report;
 pub mod baseline;
@@ -15,6 +16,7 @@ mod finding_causes;
 pub mod formats;
 pub mod heal_report;
 pub mod open_work;
+pub mod owner_report;
 pub mod proposals;
 pub mod redirects;
 pub mod rules;

@@ -7,7 +7,7 @@ use axum::http::{StatusCode, Uri};
 use serde_json::Value;
 use sitemend_config::Config;
 use sitemend_daemon::notify::{Notifier, SiteEvent};
-use sitemend_ledger::{Bug, Ledger};
+use sitemend_ledger::{Bug, Ledger, RunKind, RunResult};
 use sitemend_rules::Slug;
 use sitemend_rules::findings::{Finding, Occurrence, Severity};
 use tempfile::TempDir;
@@ -111,24 +111,68 @@ async fn a_rate_limit_is_obeyed_and_one_dead_channel_holds_up_no_other() {
     assert_eq!(pulse.requests.recv().await.unwrap().0, "/alive");
 }
 
-#[tokio::test]
-async fn mail_goes_through_a_server_that_demands_starttls_and_a_login() {
-    let server = Server::start("smtp", &[]);
-    let details = &server.details;
-    let folder = TempDir::new().unwrap();
+/// A site whose mail goes through the server. `settings` come last.
+fn site_with_mail(folder: &TempDir, server: &Server, settings: &str) -> (Config, Ledger) {
     std::fs::write(folder.path().join("password"), "mail-password\n").unwrap();
     let settings = format!(
         "[notify.email]\nserver = '127.0.0.1:{}'\nsecurity = 'starttls'\nuser = 'sitemend'\npassword = {{ file = 'password' }}\n\
-         from = 'sitemend <bot@example.com>'\nto = ['a@example.com', 'b@example.com']\n[crawl]\nca-file = {}",
-        details["port"], details["authority"]
+         from = 'sitemend <bot@example.com>'\nto = ['a@example.com', 'b@example.com']\n[crawl]\nca-file = {}\n{settings}",
+        server.details["port"], server.details["authority"]
     );
-    let (config, ledger) = site(&folder, &settings);
+    site(folder, &settings)
+}
+
+fn inbox(server: &Server) -> Vec<Value> {
+    let lines = std::fs::read_to_string(server.detail("/inbox")).unwrap_or_default();
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[tokio::test]
+async fn mail_goes_through_a_strict_relay_that_demands_starttls_and_a_login() {
+    let (server, folder) = (Server::start("smtp", &[]), TempDir::new().unwrap());
+    let (config, ledger) = site_with_mail(&folder, &server, "");
     let notifier = Notifier::start(&config, log).await.unwrap();
     notifier.queue_digest(&ledger, SiteEvent::BugsChanged).unwrap();
     notifier.flush().await;
 
-    let mail: Value = serde_json::from_slice(&std::fs::read(details["inbox"].as_str().unwrap()).unwrap()).unwrap();
+    let mail = &inbox(&server)[0];
     assert_eq!(mail["to"], serde_json::json!(["a@example.com", "b@example.com"]));
-    assert_eq!(mail["subject"], "sitemend on example.com: 1 new");
+    assert_eq!(mail["subject"], "sitemend on example.com: 1 thing to fix on 1 page");
     assert!(mail["text"].as_str().unwrap().contains("• dead-link: café @everyone  Bcc: x@example.com"), "{mail}");
+}
+
+#[tokio::test]
+async fn the_report_is_mailed_once_a_month_across_restarts_and_failures() {
+    let (server, folder) = (Server::start("smtp", &[]), TempDir::new().unwrap());
+    std::fs::write(folder.path().join("logo.png"), b"\x89PNG\r\n\x1a\n").unwrap();
+    let settings =
+        "[report]\nsender = \"Café Studio\\r\\nBcc: x@example.com\"\nlogo = 'logo.png'\nmail-to = 'client@example.com'";
+    let (config, ledger) = site_with_mail(&folder, &server, settings);
+    let sweep = ledger.begin_run(RunKind::Sweep).unwrap();
+    ledger.end_run(sweep, Ok(()), |()| RunResult::completed(String::new())).unwrap();
+    let restart_on = async |day: &str| {
+        let notifier = Notifier::start(&config, log).await.unwrap();
+        let sent = notifier.mail_report_if_due(&ledger, format!("2030-{day}T12:00:00Z").parse().unwrap()).await;
+        stop(notifier).await;
+        sent.ok()
+    };
+    for (day, is_sent) in [("01-15", false), ("01-30", false), ("02-02", true), ("02-02", false), ("02-27", false)] {
+        assert_eq!(restart_on(day).await, Some(is_sent), "{day}");
+    }
+    std::fs::write(folder.path().join("password"), "wrong").unwrap();
+    assert_eq!(restart_on("03-02").await, None);
+    std::fs::write(folder.path().join("password"), "mail-password").unwrap();
+    assert_eq!(restart_on("04-02").await, Some(true));
+
+    let mails = inbox(&server);
+    let periods = ["January 2030", "1 February 2030 to 31 March 2030"];
+    let subjects = periods.map(|period| format!("Website report for example.com, {period}"));
+    assert_eq!(mails.iter().map(|mail| mail["subject"].as_str().unwrap()).collect::<Vec<_>>(), subjects);
+    let (mail, parts) = (&mails[0], &mails[0]["parts"]);
+    assert_eq!(mail["to"], serde_json::json!(["client@example.com"]));
+    assert!(mail["from"].as_str().unwrap().contains("Café Studio"), "{mail}");
+    assert!(mail["text"].as_str().unwrap().contains("1 thing to fix, on 1 page"), "{mail}");
+    let logo = parts["image/png"][0].as_str().unwrap().trim_matches(['<', '>']);
+    assert!(parts["text/html"][1].as_str().unwrap().contains(&format!(r#"src="cid:{logo}""#)), "{mail}");
+    assert!(parts["text/csv"][1].as_str().unwrap().starts_with("\u{feff}Part,"), "{mail}");
 }

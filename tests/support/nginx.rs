@@ -22,23 +22,30 @@ impl Nginx {
 
     /// Serves over TLS. `server` is the rest of the `server` block. The authority is made as `keys/ca.pem` if it is missing.
     pub(crate) fn start_secure(keys: &Path, server: &str) -> Self {
-        let openssl = |args: &str| {
-            let common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
-            let words = common.split(' ').chain(args.split(' '));
-            let made = Command::new("openssl").args(words).current_dir(keys).output().unwrap();
-            assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
-        };
         if !keys.join("ca.pem").exists() {
-            openssl("-subj /CN=Authority -keyout ca.key -out ca.pem");
-            openssl(
-                "-subj /CN=site -CA ca.pem -CAkey ca.key -keyout site.key -out site.pem \
-                 -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
-            );
+            Self::issue_certificate(keys, 90);
         }
         let certificate = format!("ssl_certificate {0}/site.pem; ssl_certificate_key {0}/site.key;", keys.display());
         let mut nginx = Self::start(&format!("server {{ listen 127.0.0.1:PORT ssl http2; {certificate} {server} }}"));
         nginx.origin = nginx.origin.replace("http", "https");
         nginx
+    }
+
+    /// Makes `site.pem` and `site.key`, which a server that starts with these `keys` presents.
+    pub(crate) fn issue_certificate(keys: &Path, days: u32) {
+        let openssl = |args: &str| {
+            let common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+            let words = common.split(' ').chain(args.split(' '));
+            let made = Command::new("openssl").args(words).current_dir(keys).output().unwrap();
+            assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
+        };
+        if !keys.join("ca.pem").exists() {
+            openssl("-days 365 -subj /CN=Authority -keyout ca.key -out ca.pem");
+        }
+        openssl(&format!(
+            "-days {days} -subj /CN=site -CA ca.pem -CAkey ca.key -keyout site.key -out site.pem \
+             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+        ));
     }
 
     /// `http` is the inside of the `http` block. `PORT` in it is a free port, and paths start at a scratch folder.

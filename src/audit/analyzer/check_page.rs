@@ -20,6 +20,7 @@ use super::{AnalysisError, Analyzer};
 use crate::context::AuditContext;
 use crate::gone_pages::may_be_own_soft_404;
 use crate::page_result::appearance::PageAppearance;
+use crate::page_result::indexing::PageIndexing;
 use crate::page_result::links::PageLinks;
 use crate::page_result::{PageCondition, PageResult, doubts_live_value};
 
@@ -32,7 +33,7 @@ impl Analyzer {
         mut views: PageViews,
         finish: F,
     ) -> ControlFlow<T, (PageViews, F)> {
-        let AuditContext { config, plan, rules, facts, .. } = &*self.context;
+        let AuditContext { config, crawler, plan, rules, facts, .. } = &*self.context;
         let catch_all = self.catch_all_like(&views.served).map(|catch_all| catch_all.is_conclusive(&views.served));
         views.discard_unreliable_render(catch_all == Some(false));
         let is_soft_404 = views.is_catch_all
@@ -47,6 +48,9 @@ impl Analyzer {
         }
 
         let (sets_cookie, says_not_found) = (views.response.headers.contains_key(SET_COOKIE), views.says_not_found);
+        // Which pages are rendered varies from sweep to sweep, so only the served page can be compared.
+        let indexing = (plan.identifies_pages && views.served.syntax == Syntax::Html)
+            .then(|| PageIndexing::of(&views.served, &views.response.headers, &crawler.scope));
         let PageViews { served, rendered, decision, script_profile, unverified_reason, .. } = views;
         let (mut script_made_rules, mut scripts_matter) = (Vec::new(), false);
         if let Some(rendered) = &rendered {
@@ -94,6 +98,7 @@ impl Analyzer {
         let mut result = PageResult {
             appearance: is_html.then(|| PageAppearance::of(&served)),
             identity,
+            indexing,
             script_made_rules,
             was_rendered,
             unverified_reason,

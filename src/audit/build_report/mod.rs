@@ -78,6 +78,8 @@ pub(crate) fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlI
         failing_targets: other_hosts.targets,
         published: state.findings.published,
         census,
+        robots_txt: context.crawler.robots_txt.clone(),
+        certificate_expiry: context.crawler.certificate_expiry(),
         failure: state.health.failure,
         ..AuditResult::default()
     };

@@ -22,6 +22,7 @@ pub(crate) fn take_census(state: &mut CrawlState) -> PageCensus {
     let living = living_addresses(context, graph).filter(|_| context.plan.identifies_pages);
     // A query variant is the same page as its canonical one.
     census.addresses = take(identities).into_living(living.filter(|(id, _)| !findings.variants.contains_key(id)));
+    let unlisted_pages = take(&mut state.unlisted_pages);
     let state = &*state;
     let CrawlState { context, graph, read_pages, .. } = state;
     for (target, anchor) in linked_anchors {
@@ -46,6 +47,11 @@ pub(crate) fn take_census(state: &mut CrawlState) -> PageCensus {
     if let Some(front) = state.find(start).and_then(|id| state.appearance(id)) {
         census.pages.signatures.insert(fingerprint(context.config.url()), Some(front.signature));
         census.has_start_page = true;
+        if context.plan.identifies_pages && !state.health.lacks_login {
+            let pages = own().filter(|(id, _)| read_pages.contains_key(id)).map(|(id, node)| (id, node.name()));
+            let start = state.find(start).map_or("", |id| graph[graph.end_of(id)].name());
+            census.visibility = Some(unlisted_pages.into_visibility(start, pages));
+        }
     }
     census
 }

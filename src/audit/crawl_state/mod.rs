@@ -36,6 +36,7 @@ use crate::crawled_identities::CrawledIdentities;
 use crate::page_result::appearance::PageAppearance;
 use crate::result::PageCensus;
 use crate::result::site_failure::SiteFailure;
+use crate::search_visibility::UnlistedPages;
 use crate::url_map::UrlMap;
 
 /// So many stylesheets are read, however small the page budget is.
@@ -57,6 +58,7 @@ pub(crate) struct CrawlState {
     pub findings: PageFindings,
     pub read_pages: UrlMap<ReadPageInfo>,
     pub identities: CrawledIdentities,
+    pub unlisted_pages: UnlistedPages,
     /// The pages that workers have read. A worker may be shown another site.
     provisional: FxHashSet<UrlId>,
     pub counts: CrawlCounts,
@@ -176,6 +178,7 @@ impl CrawlState {
             findings: PageFindings::default(),
             read_pages: UrlMap::default(),
             identities: CrawledIdentities::default(),
+            unlisted_pages: UnlistedPages::default(),
             provisional: FxHashSet::default(),
             counts: CrawlCounts::default(),
             health: HealthSigns::default(),

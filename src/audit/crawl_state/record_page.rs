@@ -117,6 +117,9 @@ impl CrawlState {
         if let Some(identity) = result.identity.filter(|_| self.context.plan.identifies_pages) {
             self.identities.insert(id, identity);
         }
+        if let Some(indexing) = result.indexing {
+            self.unlisted_pages.record(id, indexing);
+        }
         if is_provisional {
             self.provisional.insert(id);
         }

@@ -1,6 +1,7 @@
 //! All that one page adds to an audit, as a value: the cache stores it, and a worker sends it.
 
 pub(crate) mod appearance;
+pub(crate) mod indexing;
 pub(crate) mod links;
 pub(crate) mod packed_strings;
 
@@ -12,6 +13,7 @@ use sitemend_rules::findings::Occurrence;
 use sitemend_rules::{RuleOutcome, Slug};
 
 use self::appearance::PageAppearance;
+use self::indexing::PageIndexing;
 use self::links::PageLinks;
 
 /// The version, and a hash of the sources from `build.rs`. Another build may make another result of the same page.
@@ -25,6 +27,8 @@ pub struct PageResult {
     pub appearance: Option<PageAppearance>,
     /// What it is known by at another address. Only a sweep asks for that.
     pub identity: Option<Identity>,
+    /// What it tells search engines. Only a sweep asks for that.
+    pub indexing: Option<PageIndexing>,
     pub was_rendered: bool,
     /// Why a reader may see more than was read.
     pub unverified_reason: Option<String>,

@@ -4,6 +4,7 @@ pub(crate) mod coverage;
 pub(crate) mod site_failure;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use sitemend_base::name_list::NameList;
@@ -17,6 +18,7 @@ pub use self::coverage::PageCoverage;
 use self::coverage::SiteCoverage;
 use self::site_failure::SiteFailure;
 use crate::crawled_identities::LivingAddresses;
+use crate::search_visibility::SearchVisibility;
 
 pub(crate) const INTERRUPTED: &str = "Interrupted: this is what had been found so far.";
 
@@ -38,6 +40,9 @@ pub struct AuditResult {
     /// What the ledger should now remember of the config's selectors.
     pub selector_memory: Option<SelectorState>,
     pub census: PageCensus,
+    /// The text of robots.txt. It is empty if the site has none, and `None` if that is not known.
+    pub robots_txt: Option<Arc<str>>,
+    pub certificate_expiry: Option<jiff::Timestamp>,
     /// Why the site was not healthy.
     pub failure: Option<SiteFailure>,
     /// The audit was stopped before it could check that the site was still healthy.
@@ -77,6 +82,8 @@ pub struct PageCensus {
     pub inbound_links: BTreeMap<String, u32>,
     /// What answers at each of the site's addresses, if the plan identifies pages.
     pub addresses: LivingAddresses,
+    /// What the pages tell search engines. It is `None` if the start page was not read, or not as its readers see it.
+    pub visibility: Option<SearchVisibility>,
     /// For each link target that lacks an anchor, likewise: the page that it ends on, and that page's ids.
     pub anchors: BTreeMap<String, (url::Url, Vec<String>)>,
 }

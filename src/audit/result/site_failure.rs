@@ -1,7 +1,9 @@
 //! Why a site was not healthy during an audit, and what that leaves of the audit's findings.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use sitemend_base::error::UserError;
 use sitemend_base::fingerprint::fingerprint;
 use sitemend_base::url_passwords::{mask, mask_in_place};
 use sitemend_crawl::FetchError;
@@ -33,6 +35,8 @@ pub struct SiteFailure {
     pub lost_pages: BTreeSet<u64>,
     /// The fingerprints of the targets that would have been reported dead.
     pub dead_targets: BTreeSet<u64>,
+    /// Only the sitemap has failed, so the pages that were read are the site's own.
+    pub is_only_sitemap: bool,
 }
 
 impl SiteFailure {
@@ -41,7 +45,7 @@ impl SiteFailure {
         agent, or by a secret in `[crawl] headers`), or lower `[crawl] rate`.";
 
     pub fn new(kind: SiteFailureKind, reason: String, help: &'static str) -> Self {
-        Self { kind, reason, help, lost_pages: BTreeSet::new(), dead_targets: BTreeSet::new() }
+        Self { kind, reason, help, lost_pages: BTreeSet::new(), dead_targets: BTreeSet::new(), is_only_sitemap: false }
     }
 
     /// Returns the failure of a site that has begun to give this error for every page.
@@ -54,6 +58,14 @@ impl SiteFailure {
         };
         Self::new(SiteFailureKind::Stopped, reason, help)
     }
+}
+
+/// robots.txt forbids sitemend the start page, so the audit could not begin.
+#[derive(Debug, thiserror::Error)]
+#[error("{error}")]
+pub struct CrawlForbidden {
+    pub(crate) error: UserError,
+    pub robots_txt: Option<Arc<str>>,
 }
 
 /// The site gave no start page, so the audit could not begin.

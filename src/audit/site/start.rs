@@ -19,7 +19,7 @@ use super::Site;
 use crate::context::AuditContext;
 use crate::crawl_state::CrawlState;
 use crate::plan::AuditPlan;
-use crate::result::site_failure::{SiteFailure, SiteUnreachable};
+use crate::result::site_failure::{CrawlForbidden, SiteFailure, SiteUnreachable};
 use crate::site_health::sitemap_failure::sitemap_failure;
 use crate::site_health::start_page::check_start;
 use crate::soft_404::Soft404;
@@ -47,7 +47,7 @@ impl Site {
             let fetched = self.fetch_start(&crawler, plan.refuses_other_origin).await?;
             crawler = crawler.moved_to(&fetched.url).await?;
             if crawler.check_allowed(&fetched.url, UrlSource::Start).is_err() {
-                bail!(start_page_error(&fetched.url, &SkipReason::Robots.into()));
+                bail!(crawl_forbidden(&crawler, &fetched.url));
             }
             start_page = Some(fetched);
         }
@@ -94,11 +94,17 @@ impl Site {
                 let cause = format!("{} is not a web page, but {kind}", fetched.url);
                 UserError::new(cause, "Start at a page, such as the site's front page.")
             }
+            Err(FetchError::Skipped(SkipReason::Robots)) => bail!(crawl_forbidden(crawler, &fetched.url)),
             Err(error @ FetchError::Skipped(_)) => bail!(start_page_error(&fetched.url, error)),
             Err(error) => start_page_error(&fetched.url, error),
         };
         bail!(SiteUnreachable(error.into()))
     }
+}
+
+fn crawl_forbidden(crawler: &Crawler, start: &Url) -> CrawlForbidden {
+    let error = start_page_error(start, &SkipReason::Robots.into());
+    CrawlForbidden { error, robots_txt: crawler.robots_txt.clone() }
 }
 
 fn start_page_error(url: &Url, error: &FetchError) -> UserError {

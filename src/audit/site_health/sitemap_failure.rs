@@ -34,7 +34,7 @@ pub(crate) async fn sitemap_failure(context: &AuditContext, listing: &SitemapLis
         reason.get_or_insert(format!("the sitemap, which listed {}, is gone or empty", count(known.listed, "page")));
         lost_pages.extend(&known.sitemaps);
     }
-    Some(SiteFailure { lost_pages, ..SiteFailure::new(SiteFailureKind::Loss, reason?, HELP) })
+    Some(SiteFailure { lost_pages, is_only_sitemap: true, ..SiteFailure::new(SiteFailureKind::Loss, reason?, HELP) })
 }
 
 /// Some applications answer every address that they do not know with an error, `/sitemap.xml` too.

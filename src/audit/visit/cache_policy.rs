@@ -199,9 +199,10 @@ impl Visitor {
         if !self.runs_rules_on(job, kind == CachedKind::Stylesheet) {
             return fetch_body;
         }
-        let job = job.clone();
+        let (job, headers) = (job.clone(), response.headers.clone());
         let unpacked = self.analyzer.compute(move |Analyzer { context, .. }| {
             let result = entry.page_result().filter(|result| !context.plan.known_defects.would_clear(&job.url, result));
+            let result = result.filter(|result| result.indexing.iter().all(|indexing| indexing.holds_with(&headers)));
             Some(AnalyzedPage::new(context, job, result?, None))
         });
         let Ok(Some(page)) = unpacked.await else { return fetch_body };

@@ -3,6 +3,7 @@
 //! The doc comments of these types become `docs/schemas/config.json` and `docs/reference/configuration.md`, so they
 //! address the user.
 
+pub mod alerts;
 pub mod cms;
 pub mod crawl;
 pub mod daemon;
@@ -15,6 +16,7 @@ pub mod notify;
 pub mod prevention;
 pub mod remap;
 pub mod render;
+pub mod report;
 pub mod schedule;
 pub mod selectors;
 pub mod workers;

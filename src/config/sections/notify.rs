@@ -20,7 +20,7 @@ use url::Url;
 /// | `webhook` | 100 causes in each part, 10 pages for each | | JSON strings |
 /// | `email` | 100,000 characters | | plain text, and never in a header |
 ///
-/// In chat, a zero-width space follows each `@`. What does not fit is counted in the first line. The pace holds across
+/// In chat, a zero-width space follows each `@`. A message says so if not all fits. The pace holds across
 /// all of a daemon's sites.
 ///
 /// Digests wait in `notify/outbox.json` in the state folder, so a failure delays no sweep and no other channel, and a
@@ -41,14 +41,16 @@ pub struct NotifyConfig {
     ///
     /// ```text
     /// { "schema": 1, "id": "…", "site": "https://example.com/", "at": "2030-01-01T05:00:00Z", "text": "…",
-    ///   "alerts": [{ "kind": "sweep-failed", "text": "…" }],
+    ///   "alerts": [{ "kind": "sweep-failed", "text": "…", "over": false }],
+    ///   "things_to_fix": { "total": 1, "need_decision": 0, "will_repair": 1, "pages": 2 },
     ///   "new": { "bugs": 2, "causes": [{ "rule": "dead-link", "cause": "…", "bugs": 2, "pages": ["/a", "/b"], "reason": null }] },
     ///   "healed": { "bugs": 0, "causes": [] }, "held": { "bugs": 0, "causes": [] } }
     /// ```
     ///
     /// Among the alerts, `sweep-failed` means that a sweep could not run, or that the site was not healthy.
     /// `pages-dropped` means that it found over a third fewer pages than the one before, and at least 5 fewer. `outage`
-    /// means that dead-link repairs have stopped.
+    /// means that dead-link repairs have stopped. `noindex`, `robots-txt`, `canonical` and `certificate` are those of
+    /// `[alerts]`. Each of these comes once, and once more with `"over": true`.
     pub webhook: Option<TextOrSecret>,
     pub email: Option<EmailConfig>,
     /// An address that gets a GET after each sweep, for a service that notices when they stop.
@@ -71,6 +73,8 @@ pub struct EmailConfig {
     /// How the connection is protected. Default: "tls" for smtps:// and port 465, "none" on this machine, and else
     /// "starttls".
     pub security: Option<MailSecurity>,
+    /// The name that sitemend greets the server with. Default: this machine's full name, or else the domain of `from`.
+    pub helo_name: Option<String>,
     /// For the server's login, with `password`.
     pub user: Option<String>,
     /// That user's password. It is never sent to another machine in plain text.
@@ -169,7 +173,7 @@ impl TryFrom<toml::Value> for Recipients {
             list => list.try_into().unwrap_or_default(),
         };
         if given.is_empty() {
-            return Err(UserError::new("`to` names nobody", r#"write it like ["me@example.com"]"#));
+            return Err(UserError::new("this names no recipient", r#"write it like ["me@example.com"]"#));
         }
         given.into_iter().map(EmailAddress::try_from).collect::<Result<_, _>>().map(Self)
     }

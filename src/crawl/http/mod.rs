@@ -1,5 +1,6 @@
 //! One request over the network: the address check, the host's limiter, credentials, and a bounded read.
 
+mod certificate;
 pub mod client;
 mod content_coding;
 pub(crate) mod cookies;
@@ -20,6 +21,7 @@ use reqwest::{Method, Response};
 use sitemend_config::Config;
 use url::Url;
 
+use self::certificate::SiteCertificate;
 use self::content_coding::{ACCEPTED_CODINGS, ContentCodings};
 use self::cookies::add_cookies;
 use self::credentials::RequestCredentials;
@@ -63,6 +65,7 @@ pub(crate) struct HttpClient {
     proxies: Proxies,
     resolver: DnsResolver,
     timeout: Duration,
+    pub certificate: SiteCertificate,
     /// The limiter of another process, which then gives the permits in place of this one's.
     pub remote_limiter: Option<Arc<dyn RemoteLimiter>>,
 }
@@ -81,7 +84,8 @@ impl HttpClient {
         }
         let client = build_client(config, &proxies, &resolver, site.is_some() && !config.crawl.external)?;
         let credentials = RequestCredentials::read(config).await?;
-        Ok(Self { client, credentials, proxies, resolver, timeout: config.crawl.timeout.0, remote_limiter: None })
+        let (timeout, certificate) = (config.crawl.timeout.0, SiteCertificate::new(config.url()));
+        Ok(Self { client, credentials, proxies, resolver, timeout, certificate, remote_limiter: None })
     }
 
     /// Returns the client for a start that redirected to another origin. A private site that hands over to a public one
@@ -147,6 +151,7 @@ impl HttpClient {
                 return Err(self.classify_error(&error, url).await);
             }
         };
+        self.certificate.observe(&stream);
         let mut response = HttpResponse::without_body(stream.status().as_u16(), std::mem::take(stream.headers_mut()));
         permit.report(match (response.status, retry_after(&response.headers)) {
             (429, wait) | (503, wait @ Some(_)) => LoadSignal::Throttled(wait),
@@ -210,7 +215,7 @@ fn build_client(
 ) -> Result<reqwest::Client> {
     // A crawl meets thousands of hosts once each. Their idle connections must not use up the process's files.
     let builder = client::with_proxies(config, proxies)?.pool_idle_timeout(Duration::from_secs(4));
-    let builder = builder.no_gzip().no_deflate().no_brotli().no_zstd();
+    let builder = builder.no_gzip().no_deflate().no_brotli().no_zstd().tls_info(true);
     let builder = if is_unused { builder.tls_certs_only([]) } else { builder };
     builder.dns_resolver(resolver.clone()).build().context("cannot set up the HTTP client")
 }

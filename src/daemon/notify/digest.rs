@@ -1,12 +1,17 @@
 //! One message's content, whatever channel carries it.
 
+use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sitemend_ledger::{Ledger, SiteAlertKind};
+use sitemend_report::open_work::OpenWorkSnapshot;
 use sitemend_rules::Slug;
+use sitemend_rules::findings::OpenWork;
 use url::Url;
 
-const MAX_GROUPS: usize = 100;
-const MAX_PAGES: usize = 10;
+pub(super) const MAX_GROUPS: usize = 100;
+pub(super) const MAX_PAGES: usize = 10;
+const MAX_ALERTS: usize = 20;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(super) struct Digest {
@@ -18,12 +23,33 @@ pub(super) struct Digest {
     pub new: DigestSection,
     pub healed: DigestSection,
     pub held: DigestSection,
+    /// How the whole site stands. A digest that an earlier release queued does not say.
+    pub things_to_fix: Option<OpenTotals>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+pub(super) struct OpenTotals {
+    pub total: usize,
+    pub need_decision: usize,
+    pub will_repair: usize,
+    pub pages: usize,
+}
+
+impl OpenTotals {
+    pub(super) fn read(ledger: &Ledger, site: &Url, repairs: bool) -> Result<Self> {
+        let OpenWork { things: total, need_decision, pages, .. } =
+            OpenWorkSnapshot::read(ledger, site.as_str())?.counts();
+        Ok(Self { total, need_decision, will_repair: if repairs { total - need_decision } else { 0 }, pages })
+    }
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(super) struct Alert {
     pub kind: AlertKind,
     pub text: String,
+    /// Whether this tells that an earlier alert is over.
+    #[serde(default)]
+    pub over: bool,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
@@ -32,17 +58,9 @@ pub(super) enum AlertKind {
     SweepFailed,
     PagesDropped,
     Outage,
-}
-
-impl AlertKind {
-    /// Goes into the stored digest of a trouble, so it must never change.
-    pub(super) fn stored_name(self) -> &'static str {
-        match self {
-            Self::SweepFailed => "SweepFailed",
-            Self::PagesDropped => "PagesDropped",
-            Self::Outage => "Outage",
-        }
-    }
+    /// The ledger keeps these, and knows when each is over.
+    #[serde(untagged)]
+    Site(SiteAlertKind),
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -67,8 +85,9 @@ pub(super) struct CauseGroup {
 
 impl Digest {
     pub(super) fn new(site: &Url, at: Timestamp) -> Self {
-        let (alerts, new, healed, held) = Default::default();
-        Self { id: format!("{:032x}", fastrand::u128(..)), site: site.clone(), at, alerts, new, healed, held }
+        let (alerts, new, healed, held, things_to_fix) = Default::default();
+        let id = format!("{:032x}", fastrand::u128(..));
+        Self { id, site: site.clone(), at, alerts, new, healed, held, things_to_fix }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -77,14 +96,16 @@ impl Digest {
 
     /// Lists the sections, starting with what needs a person.
     pub(super) fn sections(&self) -> [(&'static str, &DigestSection); 3] {
-        [("held", &self.held), ("new", &self.new), ("healed", &self.healed)]
+        [("needs your decision", &self.held), ("new", &self.new), ("repaired", &self.healed)]
     }
 
     /// Adds a later digest to this one, while a channel is down.
     pub(super) fn merge(&mut self, later: Self) {
-        self.alerts.retain(|alert| later.alerts.iter().all(|newer| newer.kind != alert.kind));
+        let is_repeated = |alert: &Alert| later.alerts.iter().any(|newer| newer.kind == alert.kind);
+        self.alerts.retain(|alert| matches!(alert.kind, AlertKind::Site(_)) || !is_repeated(alert));
         self.alerts.extend(later.alerts);
-        self.at = later.at;
+        self.alerts.drain(..self.alerts.len().saturating_sub(MAX_ALERTS));
+        (self.at, self.things_to_fix) = (later.at, later.things_to_fix);
         self.new.extend(later.new.bugs, later.new.causes);
         self.healed.extend(later.healed.bugs, later.healed.causes);
         self.held.extend(later.held.bugs, later.held.causes);

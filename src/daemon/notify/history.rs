@@ -6,17 +6,19 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sitemend_base::fingerprint::digest;
 use sitemend_base::wording::{count, shorten};
-use sitemend_ledger::{Bug, BugStatus, Outage};
-use sitemend_report::bugs::first_cause;
+use sitemend_heal::results::alerts::{describe_end, describe_start};
+use sitemend_ledger::{Bug, BugStatus, Outage, SiteAlert, SiteAlertKind};
 use url::Url;
 
 use super::SiteEvent;
-use super::digest::{Alert, AlertKind, CauseGroup, Digest};
+use super::digest::{Alert, AlertKind, CauseGroup, Digest, MAX_PAGES};
 
 /// The same trouble is not told twice within this.
 const QUIET_PERIOD: SignedDuration = SignedDuration::from_hours(24);
 /// A drop is sharp from this many pages, if they are over a third of the site.
 const MIN_DROPPED_PAGES: usize = 5;
+/// So much of a cause goes into the stored digest of a trouble.
+const MAX_CAUSE_CHARS: usize = 400;
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -47,6 +49,9 @@ pub(super) struct NotificationHistory {
     troubles: BTreeMap<String, Timestamp>,
     /// How many pages the last sweep found.
     pages: usize,
+    /// The alerts whose start was told and whose end was not, each by its kind and its start.
+    #[serde(default)]
+    standing_alerts: Vec<(SiteAlertKind, Timestamp)>,
 }
 
 /// Bugs whose trouble has been told today already.
@@ -59,7 +64,7 @@ pub(super) struct PostponedBugs {
 
 impl NotificationHistory {
     pub(super) fn new(now: Timestamp) -> Self {
-        Self { since: now, bugs: Vec::new(), troubles: BTreeMap::new(), pages: 0 }
+        Self { since: now, bugs: Vec::new(), troubles: BTreeMap::new(), pages: 0, standing_alerts: Vec::new() }
     }
 
     /// Makes a digest of what is new, and counts that as told. `bugs` need only be those that have changed or were
@@ -75,24 +80,41 @@ impl NotificationHistory {
     ) -> Digest {
         self.troubles.retain(|_, at| now.duration_since(*at) < QUIET_PERIOD);
         let mut digest = Digest::new(site, now);
+        // The name beside each kind goes into the stored digest of a trouble, so it must never change.
         let of_event = match event {
             SiteEvent::SweepFailed(why) => {
-                Some((AlertKind::SweepFailed, format!("The sweep failed: {}", shorten(why, 400))))
+                Some((AlertKind::SweepFailed, "SweepFailed", format!("The sweep failed: {}", shorten(why, 400))))
             }
             SiteEvent::Swept { pages } => {
                 let before = std::mem::replace(&mut self.pages, *pages);
                 let lost = before.saturating_sub(*pages);
                 let text = format!("The sweep found {}, and the one before found {before}.", count(*pages, "page"));
-                (lost >= MIN_DROPPED_PAGES && lost * 3 > before).then_some((AlertKind::PagesDropped, text))
+                (lost >= MIN_DROPPED_PAGES && lost * 3 > before).then_some((
+                    AlertKind::PagesDropped,
+                    "PagesDropped",
+                    text,
+                ))
             }
             SiteEvent::BugsChanged => None,
         };
-        let outage = outage.map(|outage| (AlertKind::Outage, format!("This looks like {}.", outage.describe())));
-        let alerts =
-            of_event.into_iter().chain(outage).filter(|(kind, _)| self.mark_reported(kind.stored_name(), now).is_ok());
-        digest.alerts = alerts.map(|(kind, text)| Alert { kind, text }).collect();
+        let outage =
+            outage.map(|outage| (AlertKind::Outage, "Outage", format!("This looks like {}.", outage.describe())));
+        let alerts = of_event.into_iter().chain(outage).filter(|(_, name, _)| self.mark_reported(name, now).is_ok());
+        digest.alerts = alerts.map(|(kind, _, text)| Alert { kind, text, over: false }).collect();
         self.add_bugs(&mut digest, bugs, postponed, now);
         digest
+    }
+
+    /// Adds those of the ledger's alerts that have begun or ended since people last heard, ahead of any others.
+    pub(super) fn add_site_alerts(&mut self, digest: &mut Digest, alerts: &[SiteAlert]) {
+        let news = alerts.iter().filter_map(|alert| {
+            let (was_told, over) = (self.standing_alerts.contains(&(alert.kind, alert.since)), alert.ended.is_some());
+            let describe = if over { describe_end } else { describe_start };
+            (was_told == over).then(|| Alert { kind: AlertKind::Site(alert.kind), text: describe(alert), over })
+        });
+        digest.alerts.splice(..0, news);
+        let standing = alerts.iter().filter(|alert| alert.ended.is_none());
+        self.standing_alerts = standing.map(|alert| (alert.kind, alert.since)).collect();
     }
 
     fn add_bugs(
@@ -123,24 +145,33 @@ impl NotificationHistory {
                 last_reported.insert(bug.id, reported);
                 continue;
             }
-            let cause = first_cause(&bug, digest.site.as_str());
-            let (ids, group) =
-                changed.entry((reported, bug.rule.clone(), cause)).or_insert_with_key(|(_, rule, cause)| {
-                    let reason = bug.reason.as_deref().filter(|_| reported == ReportedStatus::Held);
-                    let (cause, reason) =
-                        (shorten(cause, 300).into(), reason.map(|reason| shorten(reason, 300).into()));
-                    (Vec::new(), CauseGroup { rule: rule.clone(), cause, bugs: 0, pages: Vec::new(), reason })
-                });
-            ids.push(bug.id);
-            group.bugs += 1;
-            group.pages.push(shorten(&bug.page, 200).into());
+            let listed = bug.summaries(digest.site.as_str()).into_iter().filter(|(status, _)| *status == bug.status);
+            let keys: BTreeMap<String, String> =
+                listed.map(|(_, one)| (shorten(&one.cause, MAX_CAUSE_CHARS).into(), one.key)).collect();
+            for (cause, key) in keys {
+                let reason = bug.occurrence(&key).map_or(bug.reason.as_deref(), |tracked| bug.reason_about(tracked));
+                let reason = reason.filter(|_| reported == ReportedStatus::Held);
+                let (ids, group) =
+                    changed.entry((reported, bug.rule.clone(), cause)).or_insert_with_key(|(_, rule, cause)| {
+                        let (rule, cause) = (rule.clone(), shorten(cause, 300).into());
+                        (Vec::new(), CauseGroup { rule, cause, bugs: 0, pages: Vec::new(), reason: None })
+                    });
+                ids.push(bug.id);
+                group.bugs += 1;
+                group.reason = group.reason.take().or_else(|| Some(shorten(reason?, 300).into()));
+                if group.pages.len() < MAX_PAGES {
+                    group.pages.push(shorten(&bug.page, 200).into());
+                }
+            }
         }
-        let mut groups = BTreeMap::<ReportedStatus, Vec<CauseGroup>>::new();
+        let mut groups = BTreeMap::<ReportedStatus, (BTreeSet<u64>, Vec<CauseGroup>)>::new();
         for ((reported, rule, cause), (ids, group)) in changed {
             match self.mark_reported(&format!("{} {rule} {cause}", reported.stored_name()), now) {
                 Ok(()) => {
                     last_reported.extend(ids.iter().map(|id| (*id, reported)));
-                    groups.entry(reported).or_default().push(group);
+                    let (bugs, groups) = groups.entry(reported).or_default();
+                    bugs.extend(ids);
+                    groups.push(group);
                 }
                 // More pages with a trouble that was told today stay news until tomorrow.
                 Err(until) => {
@@ -149,13 +180,13 @@ impl NotificationHistory {
                 }
             }
         }
-        for (reported, groups) in groups {
+        for (reported, (bugs, groups)) in groups {
             let section = match reported {
                 ReportedStatus::Open => &mut digest.new,
                 ReportedStatus::Held => &mut digest.held,
                 ReportedStatus::Healed => &mut digest.healed,
             };
-            section.extend(groups.iter().map(|group| group.bugs).sum(), groups);
+            section.extend(bugs.len(), groups);
         }
         self.bugs = last_reported.into_iter().collect();
     }

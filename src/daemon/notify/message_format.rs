@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 use sitemend_base::wording::{count, printable, shorten};
-use sitemend_rules::findings::SCHEMA_VERSION;
+use sitemend_report::open_work;
+use sitemend_rules::findings::{OpenWork, SCHEMA_VERSION};
 
-use super::digest::{CauseGroup, Digest};
+use super::digest::{CauseGroup, Digest, MAX_GROUPS, OpenTotals};
 
 /// Slack splits a message at 4,000 characters.
 const SLACK_LENGTH: usize = 3900;
@@ -39,11 +40,17 @@ pub(super) fn mail(digest: &Digest) -> String {
 /// Sums the digest up in one line, which holds nothing that a page wrote.
 pub(super) fn headline(digest: &Digest) -> String {
     let site = digest.site[url::Position::BeforeHost..url::Position::AfterPath].trim_end_matches('/');
-    let alerts = (!digest.alerts.is_empty()).then(|| count(digest.alerts.len(), "alert"));
-    let sections = digest.sections().into_iter().filter(|(_, section)| section.bugs > 0);
-    let counts: Vec<String> =
-        alerts.into_iter().chain(sections.map(|(name, one)| format!("{} {name}", one.bugs))).collect();
-    format!("sitemend on {}: {}", shorten(site, 100), counts.join(", "))
+    let alerts = |over: bool| Some(digest.alerts.iter().filter(|alert| alert.over == over).count()).filter(|n| *n > 0);
+    let open = digest.things_to_fix.map(|OpenTotals { total: things, need_decision, pages, .. }| {
+        open_work::headline(&OpenWork { things, need_decision, pages, ..OpenWork::default() }).to_lowercase()
+    });
+    let parts = [
+        alerts(false).map(|raised| count(raised, "alert")),
+        alerts(true).map(|ended| format!("{} over", count(ended, "alert"))),
+        open,
+    ];
+    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    format!("sitemend on {}{}{}", shorten(site, 100), if parts.is_empty() { "" } else { ": " }, parts.join(", "))
 }
 
 /// Renders the digest in at most `most` UTF-16 units, the strictest way to count. Each section gets a line before any
@@ -53,9 +60,13 @@ fn render_within(digest: &Digest, most: usize, escape: fn(&str) -> String) -> St
     let mut room = most - TRUNCATION_NOTE.len() - 2;
     let mut fits = |line: &String| room.checked_sub(line.encode_utf16().count() + 2).map(|left| room = left).is_some();
     let alerts = digest.alerts.iter().map(|alert| line(&alert.text));
-    let mut lines: Vec<String> = [line(&headline(digest))].into_iter().chain(alerts).filter(&mut fits).collect();
+    let will_repair = digest.things_to_fix.map(|open| open.will_repair).filter(|things| *things > 0);
+    let will_repair = will_repair.map(|things| format!("sitemend will repair {}.", count(things, "thing")));
+    let start = [line(&headline(digest))].into_iter().chain(will_repair);
+    let mut lines: Vec<String> = start.chain(alerts).filter(&mut fits).collect();
     let sections = digest.sections();
-    let (mut listed, mut shown) = (sections.map(|_| Vec::new()), 0);
+    let mut listed = sections.map(|_| Vec::new());
+    let mut is_cut = sections.iter().any(|(_, section)| section.causes.len() == MAX_GROUPS);
     for rank in 0..sections.iter().map(|(_, section)| section.causes.len()).max().unwrap_or(0) {
         for ((name, section), listed) in sections.iter().zip(&mut listed) {
             let Some(group) = section.causes.get(rank) else { continue };
@@ -64,12 +75,12 @@ fn render_within(digest: &Digest, most: usize, escape: fn(&str) -> String) -> St
                 format!("{title}{}", describe(group).iter().map(|text| line(text)).collect::<Vec<_>>().join("\n"));
             if fits(&entry) {
                 listed.push(entry);
-                shown += group.bugs;
+            } else {
+                is_cut = true;
             }
         }
     }
     lines.extend(listed.into_iter().flatten());
-    let is_cut = shown < sections.iter().map(|(_, section)| section.bugs).sum();
     if is_cut {
         lines.push(format!("\n{TRUNCATION_NOTE}"));
     }

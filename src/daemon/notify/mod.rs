@@ -5,6 +5,7 @@ mod digest;
 mod heartbeat;
 mod history;
 mod message_format;
+mod monthly_report;
 mod outbox;
 #[cfg(test)]
 mod tests;
@@ -21,8 +22,10 @@ use tokio::task::JoinSet;
 use url::Url;
 
 use self::channel::{ChannelKind, NotifyChannel};
+use self::digest::OpenTotals;
 use self::heartbeat::Heartbeat;
 use self::history::PostponedBugs;
+use self::monthly_report::MonthlyReport;
 use self::outbox::Outbox;
 
 /// How long an exit waits for deliveries. What is left goes out after the next start.
@@ -45,10 +48,13 @@ pub enum SiteEvent {
 /// One site's notifications. Dropping it stops its deliveries.
 pub struct Notifier {
     site: Url,
+    /// Whether the site's config lets sitemend repair anything.
+    repairs: bool,
     kinds: Vec<ChannelKind>,
     /// There is no outbox if no channel is set.
     outbox: Option<Arc<Outbox>>,
     heartbeat: Option<Arc<Heartbeat>>,
+    monthly_report: Option<MonthlyReport>,
     /// How far the ledger has been read, and what of that could not be told yet.
     read: Mutex<(Option<Revision>, PostponedBugs)>,
     _tasks: JoinSet<()>,
@@ -60,6 +66,7 @@ impl Notifier {
         let log: FailureLog = Arc::new(log);
         let channels = NotifyChannel::open_all(config).await?;
         let heartbeat = Heartbeat::open(config, log.clone()).await?.map(Arc::new);
+        let monthly_report = MonthlyReport::open(config).await?;
         let kinds: Vec<ChannelKind> = channels.iter().map(|channel| channel.kind).collect();
         let outbox = (!kinds.is_empty()).then(|| Outbox::open(config)).transpose()?;
         let mut tasks = JoinSet::new();
@@ -69,7 +76,8 @@ impl Notifier {
         if let Some(heartbeat) = heartbeat.clone() {
             tasks.spawn(heartbeat.run());
         }
-        Ok(Self { site: config.url().clone(), kinds, outbox, heartbeat, read: Mutex::default(), _tasks: tasks })
+        let (site, repairs) = (config.url().clone(), config.may_repair());
+        Ok(Self { site, repairs, kinds, outbox, heartbeat, monthly_report, read: Mutex::default(), _tasks: tasks })
     }
 
     /// Queues a digest of what the ledger shows and people have not been told, so a kill before this loses no news.
@@ -94,11 +102,21 @@ impl Notifier {
         outbox.enqueue(&self.kinds, |told| {
             let mut failure = None;
             let bugs = bugs.map_while(|bug| bug.map_err(|error| failure = Some(error)).ok());
-            let digest = told.next_digest(&self.site, bugs, ledger.outage()?.as_ref(), &event, &mut postponed, now);
+            let mut digest = told.next_digest(&self.site, bugs, ledger.outage()?.as_ref(), &event, &mut postponed, now);
+            told.add_site_alerts(&mut digest, &ledger.alerts()?);
+            if !digest.is_empty() {
+                digest.things_to_fix = Some(OpenTotals::read(ledger, &self.site, self.repairs)?);
+            }
             failure.map_or(Ok(digest), Err)
         })?;
         *read = (Some(revision), postponed);
         Ok(read.1.until)
+    }
+
+    /// Mails the monthly report if it is due, and returns whether it was. It blocks.
+    pub async fn mail_report_if_due(&self, ledger: &Ledger, now: Timestamp) -> Result<bool> {
+        let Some(monthly_report) = &self.monthly_report else { return Ok(false) };
+        monthly_report.send_if_due(ledger, now).await
     }
 
     /// Stops the heartbeat until a sweep goes well, for a site whose last sweep failed before this notifier started.

@@ -12,9 +12,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use tracing::info;
 
 use crate::CycleOutcome;
 use crate::notify::SiteEvent;
+use crate::watched_site::scheduler::backoff;
 use crate::watched_site::{MAX_SLEEP, WatchedSite, git_run_log, page_checks, run_logged, time_until};
 
 const PUSH_INTERVAL: Duration = Duration::from_secs(60);
@@ -23,6 +25,7 @@ pub(crate) fn start(watched: &Arc<WatchedSite>) {
     tokio::spawn(schedule_loop(watched.clone()));
     tokio::spawn(page_checks::page_check_loop(watched.clone()));
     tokio::spawn(notification_loop(watched.clone()));
+    tokio::spawn(monthly_report_loop(watched.clone()));
     tokio::spawn(git_log_loop(watched.clone()));
 }
 
@@ -38,6 +41,7 @@ pub(crate) async fn run_once(watched: Arc<WatchedSite>) -> CycleOutcome {
         })
     });
     let outcome = cycled.await;
+    mail_report_if_due(&watched).await;
     let logged = commit_log(&watched).await;
     outcome.filter(|_| logged).unwrap_or(CycleOutcome::Failed)
 }
@@ -89,6 +93,25 @@ pub(crate) async fn queue_notifications(watched: &Arc<WatchedSite>) -> Option<Ti
     let report =
         async |watched: &WatchedSite| watched.setup().notifier.queue_digest(&watched.ledger, SiteEvent::BugsChanged);
     run_logged(watched, "notification failed", report).await.unwrap_or_else(|| Some(Timestamp::now() + MAX_SLEEP))
+}
+
+async fn monthly_report_loop(watched: Arc<WatchedSite>) {
+    let mut failures = 0;
+    while !watched.stop.is_cancelled() {
+        failures = if mail_report_if_due(&watched).await { 0 } else { failures + 1 };
+        watched.stop.run_until_cancelled(tokio::time::sleep(backoff(MAX_SLEEP, failures))).await;
+    }
+}
+
+/// Returns false if the report was due, and could not be sent.
+async fn mail_report_if_due(watched: &Arc<WatchedSite>) -> bool {
+    let mail = async |watched: &WatchedSite| {
+        if watched.setup().notifier.mail_report_if_due(&watched.ledger, Timestamp::now()).await? {
+            info!(event = "report mailed", site = watched.name);
+        }
+        Ok(())
+    };
+    run_logged(watched, "the report was not mailed", mail).await.is_some()
 }
 
 async fn git_log_loop(watched: Arc<WatchedSite>) {

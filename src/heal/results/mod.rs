@@ -1,5 +1,6 @@
 //! What the healer did, as values. The `report` crate prints them.
 
+pub mod alerts;
 mod bug_details;
 pub mod changes;
 pub mod diff;

@@ -32,6 +32,10 @@ impl SweepKind {
         matches!(self, Self::Manual | Self::ManualPartial)
     }
 
+    pub(super) fn covers_whole_site(&self) -> bool {
+        matches!(self, Self::Manual | Self::Scheduled | Self::ContinuousRound)
+    }
+
     pub(super) fn checks_links(&self) -> bool {
         !matches!(self, Self::Check(CheckPass::Content, _))
     }

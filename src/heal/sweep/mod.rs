@@ -1,6 +1,7 @@
 //! Audits the site and files the findings as bugs. It never writes content.
 //!
-//! `run_audit` reads the site. `save_results` then updates the inventory, the bugs and the prevention proposals.
+//! `run_audit` reads the site. `save_results` then updates the inventory, the alerts, the bugs and the prevention
+//! proposals.
 //!
 //! On a large site, each thing is kept here:
 //!
@@ -11,6 +12,7 @@
 //! | a link whose target is known to be alive | nowhere |
 //! | any other link | in a log: 12 MB in memory, the rest compressed in a nameless file in `TMPDIR` |
 //! | a page's identity, by which it is found after a move | in a nameless file in `TMPDIR`. Its name and title are in memory while a sweep looks for moves |
+//! | whether search engines may list a page | in memory: 8 bytes for this sweep and 8 for the last, or its name if they may not |
 //! | findings | in memory, once the addresses have been dropped. Dead links that many pages have in common are held once |
 //! | bugs | in the ledger, where a site-wide cause is stored once for each 1,024 bugs |
 //! | what a later sweep reuses | in the cache |
@@ -20,6 +22,7 @@
 //! any remembered page was not seen, or a move is known. With a files or git store, a new page or a dead link is
 //! enough.
 
+mod alerts;
 mod archived_candidates;
 mod bug_updates;
 mod find_moves;
@@ -35,7 +38,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sitemend_audit::{AuditResult, ProgressWatch, Site};
+use sitemend_audit::{AuditResult, CrawlForbidden, ProgressWatch, Site};
 use sitemend_base::wording::count;
 use sitemend_ledger::{Bug, Ledger, RunKind, RunResult, RunStatus, SweepRecord};
 use sitemend_rules::findings::{FiledBugCounts, Report};
@@ -92,6 +95,12 @@ pub async fn run_with_progress(
         }
         before = ledger.revision();
     };
+    let audit = audit.or_else(|error| {
+        if let Some(CrawlForbidden { robots_txt: Some(text), .. }) = error.downcast_ref() {
+            alerts::update_without_crawl(site, ledger, kind, text)?;
+        }
+        Err(error)
+    });
     let swept = audit.and_then(|(mut audit, moves)| {
         let inbound_links = std::mem::take(&mut audit.census.inbound_links);
         let report = save_results::save(site, ledger, run.id, kind, audit, moves, &overtaken)?;

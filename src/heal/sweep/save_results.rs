@@ -18,7 +18,7 @@ use super::find_moves::FoundMoves;
 use super::inventory_and_outages::DeadTargets;
 use super::kind::SweepKind;
 use super::probably_gone::{ProbablyGoneTargets, update_streaks};
-use super::{inventory_and_outages, is_watched};
+use super::{alerts, inventory_and_outages, is_watched};
 use crate::prevention;
 use crate::prevention::PreventionEvidence;
 
@@ -61,6 +61,9 @@ pub(super) fn save(
     // An outage is stored before the bugs: a kill in between must not leave an outage's bugs with nothing to stop the
     // healer.
     let outage = update_inventory(site, ledger, kind, &mut audit, dead, now)?;
+    // This reads the pages that earlier sweeps remember, which the moves replace.
+    let alert_notices = alerts::update(site, ledger, kind, &mut audit)?;
+    audit.report.notices.splice(..0, alert_notices);
     if let Some(moves) = moves.filter(|_| audit.failure.is_none() && !audit.is_interrupted) {
         moves.save(ledger)?;
     }
@@ -133,6 +136,9 @@ pub(super) fn save(
         }
     }
     bugs.finish()?;
+    if !is_check && audit.failure.is_none() && !audit.is_interrupted {
+        ledger.record_open_count(now)?;
+    }
     audit.selector_memory.iter().try_for_each(|remembered| ledger.save_selector_state(remembered))?;
     let mut report = audit.report;
     report.audit_notice_count = Some(report.notices.len());

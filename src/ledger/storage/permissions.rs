@@ -23,6 +23,8 @@ const OTHER_ENTRIES: &[&str] = &[
     "identities.bin",
     "selectors.json",
     "other-hosts.json",
+    "alerts.json",
+    "counts.json",
     "rest-proof.json",
     ".draft.json",
     "daemon.sock",

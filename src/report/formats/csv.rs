@@ -5,6 +5,9 @@ use std::io::{self, Write};
 use sitemend_base::wording::printable;
 use sitemend_rules::findings::Report;
 
+/// Without this at its start, Excel reads a file in the system's legacy encoding.
+pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 const COLUMNS: [&str; 13] = [
     "page",
     "rule",

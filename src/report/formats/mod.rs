@@ -1,7 +1,7 @@
 //! The formats of a report. To add one, write its file here, and give it a variant and an arm below.
 
 mod annotations;
-pub(crate) mod csv;
+pub mod csv;
 mod github;
 mod gitlab;
 pub mod html;

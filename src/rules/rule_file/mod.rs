@@ -50,6 +50,8 @@ pub struct RuleFile {
     /// Why it matters and what to do, in Markdown. `rules explain` prints it.
     #[serde(default)]
     pub explanation: String,
+    #[serde(default)]
+    pub report: PlainWording,
     /// Default: "warning".
     #[serde(default = "warning")]
     pub severity: Severity,
@@ -67,6 +69,18 @@ pub struct RuleFile {
     #[serde(default)]
     #[schemars(length(min = 1))]
     pub pass: Vec<RuleExample>,
+}
+
+/// How `sitemend report` words the defect, for a reader who is no technician.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct PlainWording {
+    /// The heading over these defects. Default: the `summary`.
+    pub heading: Option<String>,
+    /// Why it matters and what to decide, in a sentence or two.
+    pub advice: String,
+    /// Whether to leave out the checks' messages, because they are technical.
+    pub hide_messages: bool,
 }
 
 fn warning() -> Severity {

@@ -1,6 +1,7 @@
 //! The daemon, its API and its dashboard, and prevention.
 
 mod agents;
+mod alerts;
 mod api;
 mod approvals;
 mod candidates;

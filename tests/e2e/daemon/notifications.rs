@@ -32,7 +32,10 @@ fn a_cycle_is_told_once_to_each_channel_and_no_address_is_logged() {
     assert_eq!((json.len(), slack.len(), to("/alive").len()), (1, 1, 2));
     assert!(json[0]["healed"]["bugs"] == 1 && json[0]["held"]["causes"][0]["pages"][0] == "/b/", "{json:#?}");
     let text = slack[0]["text"].as_str().unwrap();
-    assert!(text.contains("1 held, 1 healed") && !text.contains("@everyone"), "{text}");
+    assert!(
+        text.contains(": 1 thing to fix on 1 page, which needs your decision\n") && !text.contains("@everyone"),
+        "{text}"
+    );
 
     blog.server.answer("/", 500, "Down");
     for _ in 0..2 {
@@ -40,4 +43,14 @@ fn a_cycle_is_told_once_to_each_channel_and_no_address_is_logged() {
     }
     assert_eq!((to("/json").len(), to("/alive").len()), (2, 2));
     assert_eq!(to("/json")[1]["alerts"][0]["kind"], "sweep-failed");
+}
+
+#[test]
+fn the_owner_report_is_written_beside_a_running_daemon() {
+    let blog = Blog::new();
+    blog.post("a", "# Maps\n\n![A map](/map.png)\n");
+    let _daemon = super::daemon_after_first_sweep(&blog);
+    blog.run(&["report", "--output", "report.csv"]).exits(0);
+    let table = blog.read("report.csv");
+    assert!(table.starts_with("\u{feff}Part,") && table.contains("The picture “A map” is missing."), "{table}");
 }

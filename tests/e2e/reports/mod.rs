@@ -1,5 +1,6 @@
 //! The report formats and `--baseline`, on a built site in a folder.
 
+mod owner_report;
 mod source_lines;
 
 use std::process::Command;
@@ -76,6 +77,13 @@ fn jsonl_has_the_findings_of_json_and_then_the_summary() {
         assert_eq!(line.as_object_mut().unwrap().remove("type"), Some(json!("finding")));
     }
     assert_eq!(lines, findings());
+}
+
+#[test]
+fn a_csv_file_is_marked_as_utf_8_for_excel_and_stdout_is_not() {
+    let project = site();
+    audit(&project, "https://example.com/", &["--output", "found.csv"]).exits(1);
+    assert_eq!(project.read("found.csv").strip_prefix('\u{feff}'), Some(&*printed("csv")));
 }
 
 #[test]

@@ -185,3 +185,10 @@ fn its_repair_of_a_wordpress_post_is_undone() {
     project.run(&["undo", "--run", &post["run"].to_string()]).exits(0);
     assert_eq!(site.content(id), post["before"]);
 }
+
+#[test]
+fn a_released_ledger_gives_an_owner_report() {
+    let report = unpack("files").run(&["report", "--since", "2020-01-01", "--format", "markdown"]).exits(0).stdout;
+    let (_, lists) = report.split_once("We made").unwrap();
+    crate::snapshot::assert_snapshot("owner-report-of-first-release", lists);
+}

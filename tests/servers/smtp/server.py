@@ -1,10 +1,11 @@
-"""Accepts mail on a free port of loopback, and writes each to inbox.jsonl."""
+"""Accepts what a strict relay would on a free port of loopback, and writes each mail to inbox.jsonl."""
 
 import asyncio
 import email
 import email.policy
 import json
 import ssl
+from email.message import EmailMessage
 
 from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 
@@ -14,10 +15,30 @@ def keep(line: str) -> None:
         print(line, file=inbox)
 
 
+def strict_relay_refusal(greeting: str, sent: bytes, mail: EmailMessage) -> str | None:
+    if "." not in greeting or greeting.startswith("["):
+        return "the greeting is no full host name"
+    for header in ("MIME-Version", "Date", "Message-ID", "From"):
+        if len(mail.get_all(header, [])) != 1:
+            return f"there must be one {header}"
+    if not sent.isascii() or any(len(line) > 998 or b"\n" in line for line in sent.split(b"\r\n")):
+        return "a line is too long, has a bare line feed, or is not ASCII"
+    return "the mail is malformed" if any(part.defects for part in mail.walk()) else None
+
+
 class Inbox:
-    async def handle_DATA(self, _server: SMTP, _session: Session, envelope: Envelope) -> str:
+    async def handle_DATA(self, _server: SMTP, session: Session, envelope: Envelope) -> str:
         mail = email.message_from_bytes(envelope.original_content or b"", policy=email.policy.default)
-        seen = {"to": envelope.rcpt_tos, "subject": mail["subject"], "text": mail.get_content()}
+        if refusal := strict_relay_refusal(session.host_name or "", envelope.original_content or b"", mail):
+            return f"550 {refusal}"
+        parts = {part.get_content_type(): part for part in mail.walk() if not part.is_multipart()}
+        seen = {
+            "to": envelope.rcpt_tos,
+            "from": mail["from"],
+            "subject": mail["subject"],
+            "text": parts["text/plain"].get_content(),
+            "parts": {kind: [part["content-id"], str(part.get_content())] for kind, part in parts.items()},
+        }
         await asyncio.to_thread(keep, json.dumps(seen))
         return "250 OK"
 

@@ -44,7 +44,7 @@ enum ScheduleKind {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
-pub struct ScheduleTimeZone(TimeZone);
+pub struct ScheduleTimeZone(pub(crate) TimeZone);
 
 impl TryFrom<String> for ScheduleTimeZone {
     type Error = UserError;

@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 use url::Url;
 
-use self::mail::Mailer;
+pub(super) use self::mail::Mailer;
 use super::digest::Digest;
 use super::message_format;
 
@@ -86,7 +86,7 @@ impl NotifyChannel {
 
     pub(super) async fn send(&self, digest: &Digest) -> Result<(), DeliveryError> {
         let endpoint = match &self.transport {
-            ChannelTransport::Mail(mailer) => return mailer.send(digest).await,
+            ChannelTransport::Mail(mailer) => return mailer.send_digest(digest).await,
             ChannelTransport::Web(endpoint) => endpoint,
         };
         let post = endpoint.client.post(endpoint.url.clone());

@@ -112,6 +112,6 @@ proptest! {
         prop_assert!(slack.encode_utf16().count() <= 4000 && discord.encode_utf16().count() <= 2000);
         prop_assert!(!slack.contains(['<', '>']) && !slack.contains("@e"));
         prop_assert!(!discord.contains("@e") && !discord.contains("@U") && !discord.contains("a]("));
-        prop_assert!(discord.starts_with("sitemend on example.com: 1 alert, "));
+        prop_assert!(discord.starts_with("sitemend on example.com: 1 alert\n"));
     }
 }

@@ -32,6 +32,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let name = escape(site.trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/'));
     let verdict = super::human::headline(report, &causes);
     let tone = if causes.is_empty() && report.summary.complete { " clean" } else { "" };
+    let now = jiff::Timestamp::now();
+    let (time, exact_time) = (now.strftime("%Y-%m-%d %H:%M UTC"), now.strftime("%Y-%m-%dT%H:%MZ"));
     let import = REPORT_SCRIPT.lines().find(|line| line.starts_with("import ")).expect("report.js imports shared.js");
     let script = REPORT_SCRIPT.replacen(import, SHARED_SCRIPT, 1);
     // Only this style and this script may apply, whatever else came to be in the file.
@@ -50,7 +52,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 </head>
 <body>
 <header>
-<div><p class="brand"><b>sitemend</b> report</p><h1>{name}</h1><p class="verdict{tone}">{verdict}</p></div>
+<div><p class="brand"><b>sitemend</b> report, <time datetime="{exact_time}">{time}</time></p><h1>{name}</h1><p class="verdict{tone}">{verdict}</p></div>
 <button id="theme" aria-label="Switch between light and dark" data-needs-script hidden><svg width="18" height="18" viewBox="0 0 18 18" aria-hidden="true"><circle cx="9" cy="9" r="8" fill="none" stroke="currentColor" stroke-width="1.5"/><path d="M9 1a8 8 0 0 0 0 16z" fill="currentColor"/></svg></button>
 </header>
 <main>
