@@ -16,6 +16,8 @@ pub struct SearchVisibility {
     pub start_page: String,
     /// The sorted fingerprints of the names of those that may be listed.
     pub indexable: Vec<u64>,
+    /// Likewise, those that are dead or that redirect.
+    pub gone: Vec<u64>,
     pub noindex: NameList,
     /// Those whose canonical address is on another host, by that host.
     pub foreign_canonicals: BTreeMap<Arc<str>, NameList>,
@@ -53,9 +55,15 @@ impl UnlistedPages {
         self,
         start_page: &str,
         read: impl Iterator<Item = (UrlId, &'n str)>,
+        gone: impl Iterator<Item = &'n str>,
     ) -> SearchVisibility {
+        let mut gone: Vec<u64> = gone.map(fingerprint_of).collect();
         let (mut indexable, mut noindex, mut by_host) = (Vec::new(), Vec::new(), BTreeMap::<_, Vec<&str>>::new());
-        for (id, name) in read.filter(|(id, _)| !self.redirects.contains(id)) {
+        for (id, name) in read {
+            if self.redirects.contains(&id) {
+                gone.push(fingerprint_of(name));
+                continue;
+            }
             let (is_noindex, host) = (self.noindex.contains(&id), self.canonical_hosts.get(&id));
             if is_noindex {
                 noindex.push(name);
@@ -67,8 +75,9 @@ impl UnlistedPages {
             }
         }
         indexable.sort_unstable();
+        gone.sort_unstable();
         let foreign_canonicals = by_host.into_iter().map(|(host, names)| (host, names.into_iter().collect())).collect();
         let noindex = noindex.into_iter().collect();
-        SearchVisibility { start_page: start_page.into(), indexable, noindex, foreign_canonicals }
+        SearchVisibility { start_page: start_page.into(), indexable, gone, noindex, foreign_canonicals }
     }
 }

@@ -1,5 +1,7 @@
 //! The alerts about the site as a whole, and what the next sweep compares with in order to raise one.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -20,6 +22,8 @@ pub struct AlertState {
     pub robots_txt: Option<String>,
     /// The sorted fingerprints of the names of the pages that were neither `noindex` nor canonical elsewhere.
     pub indexable: Vec<u64>,
+    /// Those of them that have since been hidden without an alert, or not reached, with the time.
+    pub unlisted_since: BTreeMap<u64, Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]

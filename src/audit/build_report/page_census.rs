@@ -50,7 +50,9 @@ pub(crate) fn take_census(state: &mut CrawlState) -> PageCensus {
         if context.plan.identifies_pages && !state.health.lacks_login {
             let pages = own().filter(|(id, _)| read_pages.contains_key(id)).map(|(id, node)| (id, node.name()));
             let start = state.find(start).map_or("", |id| graph[graph.end_of(id)].name());
-            census.visibility = Some(unlisted_pages.into_visibility(start, pages));
+            let is_dead = |id| matches!(graph.final_state(id).error(), Some(FetchError::Dead(_)));
+            let gone = own().filter(|(id, _)| graph.end_of(*id) != *id || is_dead(*id)).map(|(_, node)| node.name());
+            census.visibility = Some(unlisted_pages.into_visibility(start, pages, gone));
         }
     }
     census

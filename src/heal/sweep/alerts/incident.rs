@@ -20,6 +20,10 @@ pub(super) fn end_if_over(alert: &mut SiteAlert, is_hidden: impl Fn(&str) -> boo
     let hidden = alert.sample.iter().filter(|name| is_hidden(name)).count();
     if !hides_start_page && hidden * 10 <= alert.sample.len() {
         alert.ended = Some(now);
+    } else if alert.has_start_page && !hides_start_page {
+        // The other pages may be meant, or deleted, so the reminders must be able to end.
+        alert.sample.remove(0);
+        (alert.has_start_page, alert.pages) = (false, alert.pages - 1);
     }
 }
 

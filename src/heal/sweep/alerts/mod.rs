@@ -12,7 +12,6 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use sitemend_audit::{AuditResult, Site};
-use sitemend_base::fingerprint::fingerprint_of_parts;
 use sitemend_ledger::{AlertState, Ledger, SiteAlert, SiteAlertKind};
 use url::Url;
 
@@ -38,16 +37,8 @@ pub(super) fn update(site: &Site, ledger: &Ledger, kind: &SweepKind, audit: &mut
         compare_robots_txt(&mut state, ledger, site.config.url(), text, now)?;
     }
     let robots = SearchRobots::parse(state.robots_txt.as_deref().unwrap_or_default(), site.config.url());
-    let is_gone = |name: &str| {
-        let address = fingerprint_of_parts([site.scope().origin(), name]);
-        audit.report.summary.complete && !audit.census.unanswered.contains(&address) && robots.is_open_to_all(name)
-    };
-    hidden_pages::compare(&mut state, &seen, &robots, is_gone, now);
-    // What robots.txt keeps from this crawl for the time being has not left the site.
-    let is_shut_out = |alert: &SiteAlert| alert.kind == SiteAlertKind::RobotsTxt && alert.is_pressing(now);
-    let has_seen_all =
-        audit.report.summary.complete && audit.census.unanswered.is_empty() && !state.alerts.iter().any(is_shut_out);
-    let has_other_pages = hidden_pages::remember(&mut state, seen, has_seen_all);
+    hidden_pages::compare(&mut state, &seen, &robots, now);
+    let has_other_pages = hidden_pages::remember(&mut state, seen, now);
     if let Some(expires) = audit.certificate_expiry {
         check_certificate(&mut state.alerts, expires, site.config.alerts.certificate.0, now);
     }

@@ -27,10 +27,6 @@ impl SearchRobots {
         self.engines.iter().filter(|(_, robots)| !robots.allows(&url)).map(|(name, _)| *name).collect()
     }
 
-    pub(super) fn is_open_to_all(&self, page: &str) -> bool {
-        self.forbidden_to(page).is_empty()
-    }
-
     pub(super) fn is_open_to_any(&self, page: &str) -> bool {
         self.forbidden_to(page).len() < self.engines.len()
     }

@@ -17,8 +17,13 @@ fn names(pages: Range<usize>) -> Vec<String> {
     pages.map(|page| format!("/{page}")).collect()
 }
 
-/// Sweeps a site that starts at `/0`. A page that is not `read` has given no answer.
 fn sweep(state: &mut AlertState, read: Range<usize>, noindex: Range<usize>) {
+    sweep_on(0, state, read, noindex);
+}
+
+/// Sweeps a site that starts at `/0`. A page that is not `read` has given no answer, or has no link to it.
+fn sweep_on(day: u64, state: &mut AlertState, read: Range<usize>, noindex: Range<usize>) {
+    let now = NOW + Duration::from_hours(24 * day);
     let hidden = names(noindex);
     let open = names(read).into_iter().filter(|name| !hidden.contains(name));
     let mut indexable: Vec<u64> = open.map(|name| fingerprint_of(&name)).collect();
@@ -26,8 +31,8 @@ fn sweep(state: &mut AlertState, read: Range<usize>, noindex: Range<usize>) {
     let noindex = hidden.iter().map(String::as_str).collect();
     let seen = SearchVisibility { indexable, noindex, ..SearchVisibility::default() };
     state.start_page = "/0".into();
-    hidden_pages::compare(state, &seen, &SearchRobots::parse("", &site()), |_| false, NOW);
-    hidden_pages::remember(state, seen, false);
+    hidden_pages::compare(state, &seen, &SearchRobots::parse("", &site()), now);
+    hidden_pages::remember(state, seen, now);
 }
 
 /// Gives each alert's number of pages, and whether it stands.
@@ -45,6 +50,36 @@ fn an_alert_takes_the_start_page_or_two_pages_that_are_one_in_a_hundred() {
         sweep(&mut state, 0..pages, noindex.clone());
         assert_eq!(state.alerts.len(), usize::from(is_raised), "{noindex:?} of {pages}");
     }
+}
+
+#[test]
+fn single_pages_add_up_within_30_days() {
+    for (day, expected) in [(29, vec![(2, true)]), (40, vec![])] {
+        let mut state = AlertState::default();
+        sweep(&mut state, 0..9, 0..0);
+        (1..day).for_each(|day| sweep_on(day, &mut state, 0..9, 1..2));
+        sweep_on(day, &mut state, 0..9, 1..3);
+        sweep_on(day, &mut state, 0..9, 1..3);
+        assert_eq!(alerts(&state), expected);
+    }
+}
+
+#[test]
+fn pages_behind_a_holding_page_are_compared_when_it_goes() {
+    let mut state = AlertState::default();
+    sweep(&mut state, 0..9, 0..0);
+    sweep(&mut state, 0..1, 0..1);
+    sweep(&mut state, 0..9, 1..9);
+    assert_eq!(alerts(&state), [(1, false), (8, true)]);
+}
+
+#[test]
+fn an_alert_stops_naming_the_start_page_once_that_is_back() {
+    let mut state = AlertState::default();
+    sweep(&mut state, 0..9, 0..0);
+    sweep(&mut state, 0..9, 0..9);
+    sweep(&mut state, 0..1, 0..0);
+    assert_eq!((alerts(&state), state.alerts[0].has_start_page), (vec![(8, true)], false));
 }
 
 #[test]
