@@ -94,7 +94,8 @@ enum BugsSubcommand {
     Approve(BugIds),
     /// Repair the dead link --target on every page that has it
     ///
-    /// The mode applies, and no other link changes. Your order is carried out at once, also during an outage and on the
+    /// That includes the same link with a query that names no other page, such as `?utm_source=x` or `?page=2`. No other
+    /// link changes. The mode applies. Your order is carried out at once, also during an outage and on the
     /// site's own pages. An image, a link to a missing fragment, and a link whose text is its address are still never
     /// removed.
     Fix(FixArgs),

@@ -32,13 +32,15 @@ impl TargetOrder {
         Ok((given, bugs))
     }
 
-    /// Returns the order for this occurrence, if it is about the same link.
+    /// Returns the order for this occurrence, if it is about the same link. What a person has ignored or undone changes
+    /// only by an order that names its query.
     pub(crate) fn order_for(&self, tracked: &TrackedOccurrence) -> Option<ManualOverride> {
-        self.order_for_link(&tracked.url()?)
+        let link = tracked.url().filter(|link| !tracked.is_set_aside() || link.query() == self.target.query())?;
+        self.order_for_link(&link)
     }
 
-    /// Tracking parameters and the like make no other link. A query that may choose the page does, except that a new
-    /// address for the bare path takes every query along, as an entry of `[redirects]` does.
+    /// Tracking parameters make no other link, and a new address for the bare path also holds for another view of that
+    /// page. Any other query may choose the page, and a host that ignores it would answer 200 with the wrong one.
     fn order_for_link(&self, link: &Url) -> Option<ManualOverride> {
         let target = &self.target;
         let is_same_fragment = target.fragment().is_none() || target.fragment() == link.fragment();
@@ -50,8 +52,9 @@ impl TargetOrder {
         }
         let is_same_page = is_web(link) && page_choosing_pairs(link) == page_choosing_pairs(target);
         let ManualOverride::Retarget(new) = &self.order else { return is_same_page.then(|| self.order.clone()) };
-        let takes_any_query = self.is_target_at_fault && target.query().is_none() && new.query().is_none();
-        (is_same_page || takes_any_query).then(|| ManualOverride::Retarget(self.with_own_query(new, link)))
+        let is_bare_move = self.is_target_at_fault && target.query().is_none() && new.query().is_none();
+        let is_other_view = is_bare_move && page_choosing_pairs(link).iter().all(|pair| chooses_only_a_view(pair));
+        (is_same_page || is_other_view).then(|| ManualOverride::Retarget(self.with_own_query(new, link)))
     }
 
     /// Adds to `new` the parameters that the link has and the target has not.
@@ -69,6 +72,15 @@ impl TargetOrder {
     }
 }
 
+fn chooses_only_a_view(pair: &str) -> bool {
+    let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+    match name {
+        // `?page=about` names a page.
+        "page" | "paged" => value.parse::<u32>().is_ok(),
+        _ => ["amp", "from", "lang", "order", "orderby", "print", "sort", "source", "tab", "via"].contains(&name),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -82,6 +94,10 @@ mod tests {
         for (target, new, link, expected) in [
             ("/old/", "/new/", "/old/?utm_source=a#top", Some("/new/?utm_source=a")),
             ("/old/", "/new/", "/old/?page=2", Some("/new/?page=2")),
+            ("/old/", "/new/", "/old/?lang=de&utm_source=a", Some("/new/?lang=de&utm_source=a")),
+            ("/old/", "/new/", "/old/?page=about", None),
+            ("/old/", "/new/", "/old/?product=chair&lang=de", None),
+            ("/show.php", "/shop/", "/show.php?id=2", None),
             ("/old/?ref=a", "/new/", "/old/?ref=a", Some("/new/")),
             ("/old/?ref=a", "/new/", "/old/", Some("/new/")),
             ("/old/?ref=a", "/new/", "/old/?ref=b", Some("/new/?ref=b")),

@@ -72,7 +72,7 @@ function describeRun(site, { run, bugs, changes, left, notices }, target, done) 
 /** @param {Site} site @param {string} target */
 export function giveAddress(site, target) {
   const when = site.mode === "review" ? "You approve each change before it is written." : "The changes are written at once.";
-  const about = `Every link to ${displayAddress(target, site)} will lead there, also one with a query. ${when}`;
+  const about = `Every link to ${displayAddress(target, site)} will lead there, also one with a query that names no other page. ${when}`;
   confirmAction({ title: "Where should the link lead?", about, confirm: "Change the links", field: "Path or address", required: true }, async (to) =>
     describeRun(site, await postSignedIn(siteRoute(site, "fix"), { target, to }), target, `Linked to ${displayAddress(to, site)}`),
   );

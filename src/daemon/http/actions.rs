@@ -174,7 +174,8 @@ struct FixLinkBody {
 
 /// Give a dead link its right address, or unlink it, on every page
 ///
-/// That includes the same link with another query, such as `?utm_source=x`. A repointed link keeps its own query.
+/// That includes the same link with a query that names no other page, such as `?utm_source=x` or `?page=2`, unless it
+/// was ignored or undone. A repointed link keeps its own query.
 #[utoipa::path(post, path = "/api/sites/{site}/fix", operation_id = "fixLink", security(("token" = [])),
     request_body = FixLinkBody, responses((status = OK, body = HealReportJson)))]
 pub(super) async fn fix_link(

@@ -93,3 +93,13 @@ fn the_command_line_gives_an_address_to_the_same_link_with_a_query_and_retries_a
     blog.heal();
     assert_eq!(blog.source("a"), post.replace("/old/", "/about/").replace("/older/", "/about/"));
 }
+
+#[test]
+fn an_address_for_the_bare_link_leaves_an_ignored_link_and_one_whose_query_names_a_page() {
+    let blog = Blog::new();
+    let post = "[A](/old/), [b](/old/?utm_source=x) and [c](/old/?product=chair).\n";
+    blog.post("a", post).configure_as_default("").sweep();
+    blog.run(&["bugs", "ignore", "--target", "/old/?utm_source=x", "--reason", "meant"]).exits(0);
+    blog.run(&["bugs", "fix", "--target", "/old/", "--to", "/about/"]);
+    assert_eq!(blog.source("a"), post.replace("(/old/)", "(/about/)"));
+}
