@@ -145,8 +145,7 @@ async fn mail_goes_through_a_strict_relay_that_demands_starttls_and_a_login() {
 async fn the_report_is_mailed_once_a_month_across_restarts_and_failures() {
     let (server, folder) = (Server::start("smtp", &[]), TempDir::new().unwrap());
     std::fs::write(folder.path().join("logo.png"), b"\x89PNG\r\n\x1a\n").unwrap();
-    let settings =
-        "[report]\nsender = \"Café Studio\\r\\nBcc: x@example.com\"\nlogo = 'logo.png'\nmail-to = 'client@example.com'";
+    let settings = "[report]\nsender = \"Café Studio\\r\\nBcc: x@example.com\"\nlogo = 'logo.png'\nmail-to = ['nobody@example.com', 'client@example.com']";
     let (config, ledger) = site_with_mail(&folder, &server, settings);
     let sweep = ledger.begin_run(RunKind::Sweep).unwrap();
     ledger.end_run(sweep, Ok(()), |()| RunResult::completed(String::new())).unwrap();

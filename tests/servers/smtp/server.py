@@ -27,6 +27,14 @@ def strict_relay_refusal(greeting: str, sent: bytes, mail: EmailMessage) -> str 
 
 
 class Inbox:
+    async def handle_RCPT(
+        self, _server: SMTP, _session: Session, envelope: Envelope, address: str, _options: list[str]
+    ) -> str:
+        if address.startswith("nobody@"):
+            return "550 no such mailbox"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
     async def handle_DATA(self, _server: SMTP, session: Session, envelope: Envelope) -> str:
         mail = email.message_from_bytes(envelope.original_content or b"", policy=email.policy.default)
         if refusal := strict_relay_refusal(session.host_name or "", envelope.original_content or b"", mail):

@@ -1,8 +1,10 @@
 //! Sends mail: a digest as plain text, and the monthly report as a page.
 
 use anyhow::{Context, Result, bail};
+use lettre::address::Envelope;
 use lettre::message::header::{HeaderName, HeaderValue};
 use lettre::message::{Attachment, MessageBuilder, MultiPart, SinglePart};
+use lettre::transport::smtp::Error as SmtpError;
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
 use lettre::transport::smtp::extension::ClientId;
@@ -91,12 +93,32 @@ impl Mailer {
         let message =
             message.map_err(|error| DeliveryError { is_final: true, ..DeliveryError::new(error.to_string()) })?;
         // lettre's own time-out covers the connecting only.
-        match tokio::time::timeout(DELIVERY_TIMEOUT * 3, self.transport.send(message)).await {
-            Ok(Ok(_)) => Ok(()),
-            Ok(Err(error)) => Err(DeliveryError::new(shorten(&printable(&error.to_string()), 300))),
+        match tokio::time::timeout(DELIVERY_TIMEOUT * 3, self.send_to_those_accepted(&message)).await {
+            Ok(sent) => sent.map_err(|error| DeliveryError::new(describe(&error))),
             Err(_) => Err(DeliveryError::new("it did not answer in time")),
         }
     }
+
+    /// lettre gives up at the first address that is refused, which must not keep the mail from the others.
+    async fn send_to_those_accepted(&self, message: &Message) -> Result<(), SmtpError> {
+        let (envelope, text) = (message.envelope(), message.formatted());
+        let mut outcome = self.transport.send_raw(envelope, &text).await.map(drop);
+        let is_about_a_mailbox = |error: &SmtpError| error.status().is_some_and(|code| u16::from(code) / 10 == 55);
+        if envelope.to().len() > 1 && outcome.as_ref().is_err_and(is_about_a_mailbox) {
+            for to in envelope.to() {
+                let Ok(single) = Envelope::new(envelope.from().cloned(), vec![to.clone()]) else { continue };
+                match self.transport.send_raw(&single, &text).await {
+                    Ok(_) => outcome = Ok(()),
+                    Err(error) => tracing::warn!(%to, cause = describe(&error), "the mail server refused a recipient"),
+                }
+            }
+        }
+        outcome
+    }
+}
+
+fn describe(error: &SmtpError) -> String {
+    shorten(&printable(&error.to_string()), 300).to_string()
 }
 
 fn report_body(report: &OwnerReport) -> Result<MultiPart> {
