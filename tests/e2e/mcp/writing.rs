@@ -55,6 +55,18 @@ fn a_refusal_says_what_would_pass_and_leaves_the_page_and_the_bug_alone() {
 }
 
 #[test]
+fn edits_that_each_mend_one_link_use_up_no_attempts() {
+    let (blog, links) = (blog("heal", ALLOW_ALL), ["(/gone/)", "(/lost/)", "(/astray/)", "(/missing/)"]);
+    blog.post("a", &links.map(|link| format!("See [this]{link}.\n\n")).concat()).sweep();
+    let mut client = McpClient::on_stdio(&blog, &[]);
+    for link in links {
+        let edit = client.edit_of(&id_of(&blog, A), link, "(/b/)");
+        client.call("edit_document", edit);
+    }
+    assert_eq!(blog.source("a").matches("(/b/)").count(), 4);
+}
+
+#[test]
 fn an_edit_of_a_document_that_has_changed_since_is_refused() {
     let blog = blog("heal", ALLOW_ALL);
     let mut client = McpClient::on_stdio(&blog, &[]);

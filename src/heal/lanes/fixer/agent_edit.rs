@@ -66,7 +66,13 @@ pub(crate) async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneRe
             }
         }
     };
-    propose(context, bug, repair).await
+    let (open, attempts) = (occurrences_to_repair(bug).count(), bug.attempts.clone());
+    let outcome = propose(context, bug, repair).await?;
+    // An agent may mend a page's defects one at a time, and no such edit is a failed attempt.
+    if occurrences_to_repair(bug).count() < open {
+        bug.attempts = attempts;
+    }
+    Ok(outcome)
 }
 
 async fn verified_repair(context: &mut LaneContext<'_>, bug: &mut Bug, sent: &AgentEdit) -> HealResult<FixerRepair> {
