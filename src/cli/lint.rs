@@ -11,6 +11,7 @@ use sitemend_base::wording::{count, printable, printable_lines};
 use sitemend_config::Config;
 use sitemend_heal::lint::{self, DraftChange, DraftLanguage, DraftSelection, FixMode, GivenDraft, LintOptions};
 use sitemend_page::MAX_SOURCE_BYTES;
+use sitemend_report::ReportFormat;
 use sitemend_report::diff;
 use url::Url;
 
@@ -156,7 +157,23 @@ pub(super) fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
         std::io::stdout().write_all(&bytes).and_then(|()| std::io::stdout().flush())?;
         printer.print_aside(linted.report)?
     } else {
-        printer.print(linted.report)?
+        let can_fix = !args.fix
+            && options.format() == ReportFormat::Human
+            && options.output.is_none()
+            && linted
+                .report
+                .findings
+                .iter()
+                .flat_map(|finding| finding.occurrences.iter())
+                .any(|found| !found.edits.is_empty());
+        let exit = printer.print(linted.report)?;
+        if can_fix && exit != Exit::Clean {
+            let _ = writeln!(
+                anstream::stderr(),
+                "Add --diff to see the edits that sitemend can prove, or --fix to make them."
+            );
+        }
+        exit
     };
     Ok(if linted.failures.is_empty() { exit } else { Exit::Failed })
 }

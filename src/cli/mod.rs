@@ -171,7 +171,7 @@ enum CliCommand {
     /// It goes on past a failure, and exits 2 if any check failed. It changes no text, except for a moment on a `rest`
     /// store's test document. With the `git` store it clones, tries a dry push and runs the build.
     Doctor,
-    /// Print the plugin that lets WordPress refuse a stale write
+    /// Print the WordPress plugin, which keeps sitemend from overwriting an edit
     ///
     /// By default it is one file, for `wp-content/mu-plugins`. The zip holds the same code. The plugin needs PHP 7.4 or
     /// later, and adds no table.

@@ -101,7 +101,7 @@ pub(super) fn run(context: &LedgerContext) -> Result<Exit> {
         return Ok(Exit::Clean);
     }
     match options.format() {
-        ReportFormat::Csv => options.write_csv(|out| redirects::write_csv(&plan, out))?,
+        ReportFormat::Csv => options.write(|out| redirects::write_csv(&plan, out))?,
         ReportFormat::Json => options.write(|out| formats::json::write(&redirects::to_json(&plan), out))?,
         // A file is likely to be a server's, which a list for people would break.
         ReportFormat::Human if unformatted_file.is_none() => options.write(|out| redirects::write_list(&plan, out))?,

@@ -41,7 +41,7 @@ use sitemend_config::Config;
 use tokio::sync::{Mutex, MutexGuard};
 use url::Url;
 
-pub use self::bug::causes::{BugHeader, OccurrenceSummary, cause_target};
+pub use self::bug::causes::{BugHeader, DecisionNeed, OccurrenceSummary, cause_target};
 pub use self::bug::filter::BugFilter;
 pub use self::bug::link_task::{LinkRemoval, LinkTask};
 pub use self::bug::listed::{CommonPartMemo, ListedBug};

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use sitemend_base::fingerprint::fingerprint_of_parts;
-use sitemend_ledger::{BugHeader, BugStatus, OccurrenceSummary};
+use sitemend_ledger::{BugHeader, BugStatus, DecisionNeed, OccurrenceSummary};
 use sitemend_rules::findings::Severity;
 use utoipa::ToSchema;
 
@@ -31,9 +31,8 @@ pub struct CauseCount {
     page: String,
     #[serde(skip)]
     pub ids: Vec<u64>,
-    /// Whether a person has to decide on it, on some page.
     #[serde(skip)]
-    pub needs_decision: bool,
+    pub need: DecisionNeed,
 }
 
 /// Counts the causes of occurrences that come bug by bug, the oldest bug first.
@@ -48,24 +47,12 @@ pub fn count<'b>(
         if position == causes.len() {
             let (cause, target) = (occurrence.cause.clone(), occurrence.cause_target.clone());
             let (rule, page, ids) = (rule.to_string(), page.into(), Vec::new());
-            let (bugs, occurrences, needs_decision) = (0, 0, false);
-            causes.push(CauseCount {
-                status,
-                rule,
-                severity,
-                cause,
-                target,
-                bugs,
-                occurrences,
-                id,
-                page,
-                ids,
-                needs_decision,
-            });
+            let (bugs, occurrences, need) = (0, 0, DecisionNeed::default());
+            causes.push(CauseCount { status, rule, severity, cause, target, bugs, occurrences, id, page, ids, need });
         }
         let counted = &mut causes[position];
         counted.occurrences += 1;
-        counted.needs_decision |= occurrence.needs_decision(status);
+        counted.need = counted.need.max(occurrence.decision_need(status));
         if counted.ids.last() != Some(&id) {
             counted.ids.push(id);
             counted.bugs += 1;
@@ -90,23 +77,24 @@ pub struct ThingsToFix {
 /// Counts the open causes. One whose bugs have several statuses counts once.
 pub fn things_to_fix(causes: &[CauseCount]) -> ThingsToFix {
     let mut open = OpenCauses::default();
-    causes.iter().for_each(|one| open.add(one.status, &one.rule, &one.cause, one.needs_decision));
+    causes.iter().for_each(|one| open.add(one.status, &one.rule, &one.cause, one.need));
     open.counts()
 }
 
 /// Whether each open cause needs a decision, by its fingerprint.
 #[derive(Default)]
-pub(crate) struct OpenCauses(FxHashMap<u64, bool>);
+pub(crate) struct OpenCauses(FxHashMap<u64, DecisionNeed>);
 
 impl OpenCauses {
-    pub(crate) fn add(&mut self, status: BugStatus, rule: &str, cause: &str, needs_decision: bool) {
+    pub(crate) fn add(&mut self, status: BugStatus, rule: &str, cause: &str, need: DecisionNeed) {
         if status.is_open() {
-            *self.0.entry(fingerprint_of_parts([rule, "\n", cause])).or_default() |= needs_decision;
+            let known = self.0.entry(fingerprint_of_parts([rule, "\n", cause])).or_default();
+            *known = need.max(*known);
         }
     }
 
     pub(crate) fn counts(&self) -> ThingsToFix {
-        ThingsToFix { total: self.0.len(), need_decision: self.0.values().filter(|needs| **needs).count() }
+        ThingsToFix { total: self.0.len(), need_decision: self.0.values().filter(|need| need.is_needed()).count() }
     }
 
     pub(crate) fn count_missing_from(&self, other: &Self) -> usize {

@@ -11,7 +11,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sitemend_base::wording::{count, printable, printable_lines, short_address, shorten};
 use sitemend_heal::candidates::{CandidateOffer, OfferPreview};
 use sitemend_heal::results::BugDetails;
-use sitemend_ledger::{Bug, BugFilter, BugStatus, CommonPartMemo, ListedBug, OccurrenceSummary, TrackedOccurrence};
+use sitemend_ledger::{
+    Bug, BugFilter, BugStatus, CommonPartMemo, DecisionNeed, ListedBug, OccurrenceSummary, TrackedOccurrence,
+};
 use sitemend_rules::findings::OpenWork;
 
 use crate::bug_causes::{CauseCount, ThingsToFix};
@@ -117,14 +119,17 @@ impl<'b> BugListing<'b> {
             let position = *positions.entry((closed, cause.rule.clone(), cause.cause.clone())).or_insert(things.len());
             match things.get_mut(position) {
                 Some(thing) => {
+                    if thing.need == DecisionNeed::UnlessElsewhere && cause.need != thing.need {
+                        std::mem::swap(thing, &mut cause);
+                    }
                     thing.ids.append(&mut cause.ids);
-                    thing.needs_decision |= cause.needs_decision;
+                    thing.need = thing.need.max(cause.need);
                 }
                 None => things.push(cause),
             }
         }
         // A bug waits as long as any of its links does, also when this one is held.
-        for thing in things.iter_mut().filter(|thing| thing.needs_decision && thing.status == BugStatus::Waiting) {
+        for thing in things.iter_mut().filter(|thing| thing.need.is_needed() && thing.status == BugStatus::Waiting) {
             thing.status = BugStatus::Blocked;
         }
         things.sort_by_key(|thing| thing.status);
@@ -138,12 +143,16 @@ impl<'b> BugListing<'b> {
             offers.entry((offer.rule.to_string(), offer.cause.clone())).or_default().push(offer);
         }
         let mut pages = PageWriter { site: &self.filter.site, ..PageWriter::default() };
-        for CauseCount { status, rule, cause, ids, .. } in things {
+        for CauseCount { status, rule, cause, ids, need, .. } in things {
             let style = style_of(&status.to_string());
             let extent =
                 if ids.len() > 1 { format!(" {DIM}(on {}){DIM:#}", count(ids.len(), "page")) } else { String::new() };
             writeln!(out, "{style}{status}[{rule}]{style:#} {}{extent}", shorten(cause, CAUSE_LENGTH))?;
             let mut shown: Vec<&ListedBug> = ids.iter().map(|id| by_id[id]).collect();
+            let mut repeats = CommonPartMemo::default();
+            let only_repeats =
+                |bug: &Bug| occurrences_of(bug, cause, &self.filter.site).into_iter().any(lacks_document);
+            shown.sort_by_cached_key(|bug| *repeats.get_or_make(bug, only_repeats));
             if !in_full && site_wide::is_site_wide(ids.len()) {
                 // The bug that has the diff comes first.
                 shown.sort_by_key(|bug| bug.common.proposal.is_none());
@@ -151,7 +160,7 @@ impl<'b> BugListing<'b> {
             } else if !in_full && !self.filter.has_criteria() {
                 shown.truncate(BUGS_SHOWN);
             }
-            let reasons = pages.write(&shown, *status, cause, out)?;
+            let reasons = pages.write(&shown, (*status, *need), cause, out)?;
             if shown.len() < ids.len() {
                 site_wide::write_rest(ids.len() - shown.len(), "sitemend bugs --full", "  ", out)?;
             }
@@ -169,7 +178,7 @@ impl<'b> BugListing<'b> {
             offers.retain(|offer| {
                 *status != BugStatus::Blocked || offer.suggestions.proven().is_none() || reasons.is_empty()
             });
-            candidates::write_offers(&offers, &self.filter.site, out)?;
+            candidates::write_offers(&offers, *status == BugStatus::Todo, &self.filter.site, out)?;
             writeln!(out)?;
         }
         Ok(())
@@ -181,6 +190,10 @@ fn occurrences_of<'b>(bug: &'b Bug, cause: &str, site: &str) -> Vec<&'b TrackedO
     let may_be = |tracked: &&TrackedOccurrence| cause.ends_with(&*printable(&tracked.message));
     let is_of_cause = |tracked: &&TrackedOccurrence| OccurrenceSummary::of(&bug.rule, tracked, site).cause == cause;
     bug.present_occurrences().filter(may_be).filter(is_of_cause).collect()
+}
+
+fn lacks_document(tracked: &TrackedOccurrence) -> bool {
+    tracked.obstacle.as_ref().is_some_and(|obstacle| obstacle.lacks_document)
 }
 
 /// Lists the pages of one thing after another.
@@ -196,7 +209,7 @@ impl<'b> PageWriter<'b> {
     fn write(
         &mut self,
         bugs: &[&'b ListedBug],
-        status: BugStatus,
+        (status, need): (BugStatus, DecisionNeed),
         cause: &str,
         out: &mut dyn Write,
     ) -> io::Result<Vec<&'b str>> {
@@ -210,6 +223,10 @@ impl<'b> PageWriter<'b> {
             }
             if !status.is_open() && bug.status != status {
                 writeln!(out, " {DIM}(the rest of this bug is {}){DIM:#}", bug.status)?;
+                continue;
+            }
+            if need != DecisionNeed::UnlessElsewhere && occurrences.iter().copied().any(lacks_document) {
+                writeln!(out, " {DIM}(it only repeats another page){DIM:#}")?;
                 continue;
             }
             let diff = bug.proposal.as_ref().filter(|_| bug.status != BugStatus::Review || status == BugStatus::Review);

@@ -42,7 +42,12 @@ pub(crate) fn write_suggestions(
 }
 
 /// Lists the offers of one cause, each with the command that follows it.
-pub(crate) fn write_offers(offers: &[CandidateOffer], site: &str, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn write_offers(
+    offers: &[CandidateOffer],
+    is_untried: bool,
+    site: &str,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     for offer in offers.iter().take(OFFERS_SHOWN) {
         if offers.len() > 1 {
             let ids = offer.bug_ids();
@@ -50,7 +55,11 @@ pub(crate) fn write_offers(offers: &[CandidateOffer], site: &str, out: &mut dyn 
             writeln!(out, "  For #{}{others}:", ids[0])?;
         }
         write_suggestions(&offer.suggestions, &OfferPreview::default(), site, "  ", out)?;
-        write_command(offer, offers.len() == 1, site, "  ", out)?;
+        if is_untried && offer.suggestions.proven().is_some() {
+            writeln!(out, "  `sitemend heal` repairs it without asking you to choose.")?;
+        } else {
+            write_command(offer, offers.len() == 1, site, "  ", out)?;
+        }
     }
     if let Some(next) = offers.get(OFFERS_SHOWN) {
         writeln!(out, "  For the others: sitemend bugs accept -i --target {}", target_argument(next, site))?;

@@ -113,7 +113,12 @@ pub fn write(report: &HealReport, site: &str, open: Option<OpenWork>, out: &mut 
         BugStatus::Healing | BugStatus::Review => !details.diffs.is_empty(),
         status => !status.is_open() && !changed.contains(&details.bug.id),
     };
-    let listed = Vec::from_iter(report.bugs.iter().filter(is_listed));
+    let mut listed = Vec::from_iter(report.bugs.iter().filter(is_listed));
+    // An undo has the bug once for each change, and each time with all of their diffs.
+    let mut seen = FxHashSet::default();
+    listed.retain(|details| seen.insert((details.bug.id, &details.undo_refusal)));
+    // A change's own line says that it is repaired. The pages that merely showed it are left to the count.
+    listed.retain(|details| report.is_undo || details.bug.status != BugStatus::Healed || report.changes.is_empty());
     if !report.is_undo {
         write_changes(report, site, out)?;
     }
@@ -147,6 +152,14 @@ fn write_unrepaired(report: &HealReport, site: &str, out: &mut dyn Write) -> io:
     let mut bugs = Vec::<ListedBug>::new();
     for details in &report.bugs {
         let mut bug = bug_after_run(details).clone();
+        if report.has_orders {
+            bug.occurrences
+                .retain(|tracked| tracked.is_present() && tracked.order.is_some() && !tracked.is_set_aside());
+            bug.occurrences.iter_mut().for_each(|tracked| tracked.suggestions = None);
+            if bug.occurrences.is_empty() {
+                continue;
+            }
+        }
         if bug.status == BugStatus::Todo {
             bug.reason = details.notes.last().map(|note| note.text.trim_start_matches("todo: ").into());
         }
@@ -178,10 +191,18 @@ fn write_outcome(report: &HealReport, out: &mut dyn Write) -> io::Result<()> {
         return writeln!(out, "{BOLD}Dry run: {planned} would be made.{BOLD:#} Nothing was written.");
     };
     if report.is_undo {
-        return writeln!(out, "{BOLD}Run {run}: {}.{BOLD:#}", report.summary());
+        let refused = report.bugs.iter().filter(|details| details.undo_refusal.is_some()).count();
+        let undone = count(report.bugs.len() - refused, "change");
+        let kept = if refused > 0 { format!(", and {refused} could not be") } else { String::new() };
+        return writeln!(out, "{BOLD}{undone} undone{kept}.{BOLD:#}");
     }
-    write!(out, "{BOLD}{}.{BOLD:#}", summarize(&report.changes))?;
-    if report.changes.iter().any(|change| change.state == ChangeState::Written) {
+    match report.added_redirects {
+        added if added > 0 && report.changes.is_empty() => {
+            write!(out, "{BOLD}{} added, and no page changed.{BOLD:#}", count(added, "redirect"))?
+        }
+        _ => write!(out, "{BOLD}{}.{BOLD:#}", summarize(&report.changes))?,
+    }
+    if report.added_redirects > 0 || report.changes.iter().any(|change| change.state == ChangeState::Written) {
         write!(out, " To take the run back: sitemend undo --run {run}")?;
     }
     writeln!(out)?;

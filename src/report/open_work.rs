@@ -27,7 +27,7 @@ impl OpenWorkSnapshot {
                 pages.insert(fingerprint_of(&bug.page));
                 counted.get_or_make(&bug, |common| {
                     for (status, summary) in common.summaries(site) {
-                        causes.add(status, common.rule.as_str(), &summary.cause, summary.needs_decision(status));
+                        causes.add(status, common.rule.as_str(), &summary.cause, summary.decision_need(status));
                     }
                 });
             }

@@ -171,8 +171,11 @@ fn wordpress(site: &Url) -> StoreTemplate {
          password = {{ env = \"{variable}\" }}\n"
     );
     let steps = vec![
-        format!("Set `user` in [cms], make that user an application password (Users > Profile), and put it in {variable}."),
-        "Install the version guard: sitemend wordpress-plugin --zip --output sitemend.zip, then upload and activate it.".into(),
+        format!(
+            "Set `user` in [cms], make that user an application password (Users > Profile), and put it in {variable}."
+        ),
+        "Install the plugin: sitemend wordpress-plugin --zip --output sitemend.zip, then upload and activate it."
+            .into(),
     ];
     StoreTemplate { platform: Some("WordPress"), rules: "", sections, steps }
 }

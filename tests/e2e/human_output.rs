@@ -70,7 +70,9 @@ fn undo() {
 
 #[test]
 fn lint() {
-    assert_prints(&swept_blog(), &["lint", "content"], 1, "lint");
+    let output = swept_blog().run(&["lint", "content"]).exits(1);
+    assert_eq!(output.stderr, "Add --diff to see the edits that sitemend can prove, or --fix to make them.\n");
+    assert_snapshot("lint", &output.stdout);
 }
 
 #[test]

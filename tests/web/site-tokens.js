@@ -19,7 +19,8 @@ await withPage(address, async (page) => {
   await shows("#overview h1", "There is no such site");
   await page.goto(`${address}#bug=1`);
   await page.waitForSelector("#bug[open] .candidate");
-  assert.deepEqual([await texts(page, "#overview h1"), await buttons()], [["sitemend"], []]);
+  assert.deepEqual(await buttons(), []);
+  assert.match((await texts(page, "#overview h1")).join(), /^127\.0\.0\.1:\d+$/);
   await closeBug();
   await isSound("a read-only site");
 

@@ -125,7 +125,7 @@ export function siteView(site) {
   const sweep = mayDecide(site) ? button("Sweep now", () => requestSweep(site)) : make("span", "badge idle", "Read-only");
   const unverified = site.last_sweep?.unverified && make("span", "", `${count(site.last_sweep.unverified, "link")} could not be checked`);
   return [
-    make("div", "head", make("h1", "", site.name), sweep),
+    make("div", "head", make("h1", "", site.name === "sitemend" ? new URL(site.url).host : site.name), sweep),
     make("p", "line lead", linkTo(site.url, hostOf(site)), ...sweepTimes(site), unverified || false),
     make("div", "standing", make("p", "headline", ...headline(site)), make("p", "verdict", shares(site))),
     progressView(site),

@@ -1,11 +1,11 @@
 //! The route that lists what needs a person: each cause once, with its candidates and its first pages.
 
 use axum::Json;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use sitemend_config::Mode;
 use sitemend_heal::candidates::{CandidateOffer, OfferPreview};
-use sitemend_ledger::{BugFilter, BugStatus, OccurrenceSummary};
+use sitemend_ledger::{BugStatus, DecisionNeed, OccurrenceSummary};
 use sitemend_report::bug_causes::CauseCount;
 use sitemend_report::schema::variants;
 use sitemend_rules::findings::SCHEMA_VERSION;
@@ -82,11 +82,14 @@ pub(super) async fn list_decisions(
     }
     let mut causes = site.index()?.causes_across_statuses(&filter);
     if filter.statuses.is_empty() && filter.cause.is_none() && site.config().mode != Mode::Detect {
-        let blocked = site.index()?.causes(&BugFilter { statuses: vec![BugStatus::Blocked], ..filter.clone() });
-        let blocked: FxHashSet<_> = blocked.iter().map(|one| key_of(&one.rule, &one.cause)).collect();
+        let mut needs = FxHashMap::<_, DecisionNeed>::default();
+        for one in site.index()?.causes(&filter).iter().filter(|one| one.status != BugStatus::Review) {
+            let need = needs.entry(key_of(&one.rule, &one.cause)).or_default();
+            *need = one.need.max(*need);
+        }
         causes.retain(|one| {
             let key = key_of(&one.rule, &one.cause);
-            blocked.contains(&key) || offers.contains_key(&key)
+            needs.get(&key).is_some_and(|need| need.is_needed()) || offers.contains_key(&key)
         });
     }
     let (causes, position) = query.paging.at_most(MAX_DECISIONS).page_of(&causes);

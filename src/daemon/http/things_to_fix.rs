@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use sitemend_config::heal::Lane;
 use sitemend_heal::candidates::{OfferPreview, is_removable};
-use sitemend_ledger::{BugFilter, BugStatus, ManualOverride, OccurrenceSummary};
+use sitemend_ledger::{BugFilter, BugStatus, DecisionNeed, ManualOverride, OccurrenceSummary};
 use sitemend_report::bug_causes::CauseCount;
 use sitemend_report::schema::variants;
 use sitemend_rules::findings::SCHEMA_VERSION;
@@ -154,7 +154,7 @@ impl<'c> Thing<'c> {
     }
 
     fn needs_decision(&self) -> bool {
-        self.0.iter().any(|one| one.needs_decision)
+        self.0.iter().map(|one| one.need).max().unwrap_or_default().is_needed()
     }
 
     fn bug_ids(&self) -> impl Iterator<Item = u64> {
@@ -201,7 +201,8 @@ pub(super) async fn list_things_to_fix(
     let pages = options.pages.unwrap_or(PAGES_BY_DEFAULT).clamp(1, MAX_PAGES_IN_ALL / things.len().max(1));
     let first_pages = |thing: &Thing| {
         let mut ids: Vec<u64> = thing.bug_ids().collect();
-        ids.sort_by_cached_key(|id| (Reverse(links_to(&index, *id)), *id));
+        let only_repeats = |id: u64| index.get(id).is_some_and(|row| row.only_repeats(&thing.0[0].cause));
+        ids.sort_by_cached_key(|id| (only_repeats(*id), Reverse(links_to(&index, *id)), *id));
         ids.truncate(pages);
         ids
     };
@@ -258,7 +259,10 @@ fn describe(site: &WatchedSite, thing: &Thing, ids: &[u64], url: &str) -> ApiRes
             if summary.cause != json.cause || !json.statuses.contains_key(&status) {
                 continue;
             }
-            (page.status, page.needs_decision) = (status, summary.needs_decision(status));
+            let need = thing.0.iter().map(|one| one.need).max().filter(|need| *need != DecisionNeed::UnlessElsewhere);
+            let only_repeats = summary.lacks_document && need.is_some();
+            (page.status, page.needs_decision) = (status, summary.decision_need(status).is_needed() && !only_repeats);
+            page.edit = page.edit.filter(|_| !summary.lacks_document);
             (page.excerpt, page.undone) = (tracked.excerpt.clone(), tracked.order == Some(ManualOverride::Undone));
             page.reason =
                 if status.is_open() { bug.reason_about(tracked).map(String::from) } else { summary.ignore_reason };

@@ -73,6 +73,11 @@ pub(crate) struct BugCounts {
 }
 
 impl BugFacts {
+    /// Whether the page shows this cause without a document of its own, as a listing does.
+    pub(crate) fn only_repeats(&self, cause: &str) -> bool {
+        self.occurrences.iter().any(|(_, one)| one.lacks_document && one.cause == cause)
+    }
+
     fn of(bug: &Bug, site: &Url, summaries: &mut FxHashSet<Arc<OccurrenceSummary>>) -> Self {
         let mut occurrences = Vec::new();
         for (status, summary) in bug.summaries(site.as_str()) {
@@ -193,7 +198,9 @@ impl BugIndex {
         for row in self.rows() {
             *counts.by_status.entry(row.status).or_default() += 1;
             *counts.by_severity.entry(row.severity).or_default() += usize::from(row.status.is_open());
-            counts.partly_ignored += usize::from(row.occurrences.iter().any(|(status, _)| *status != row.status));
+            counts.partly_ignored += usize::from(
+                row.occurrences.iter().any(|(status, _)| *status == BugStatus::Ignored && *status != row.status),
+            );
             counts.with_offer += usize::from(row.has_offer);
         }
         counts

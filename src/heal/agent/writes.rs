@@ -130,6 +130,9 @@ impl AgentRun<'_> {
         for details in &report.bugs {
             let mut bug = self.ledger.bug(details.bug.id)?;
             bug.reason = bug.reason.map(|reason| reason.replacen("a person", "an agent", 1));
+            for obstacle in bug.occurrences.iter_mut().filter_map(|tracked| tracked.obstacle.as_mut()) {
+                obstacle.reason = obstacle.reason.replacen("a person undid", "an agent undid", 1);
+            }
             bug.note(format!("it was an agent that asked to undo change {change}"));
             self.ledger.save([&mut bug])?;
         }

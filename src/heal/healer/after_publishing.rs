@@ -1,14 +1,11 @@
 //! Looks at the public pages once the writes are published: first for damage, and then to close their bugs.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
-use sitemend_config::heal::Lane;
 use sitemend_ledger::BugStatus;
 
 use super::Healer;
 use crate::error::HealError;
-use crate::lanes::{self, routing};
+use crate::lanes;
 use crate::results::BugDetails;
 
 impl Healer<'_> {
@@ -25,27 +22,6 @@ impl Healer<'_> {
                 Ok(()) => {}
                 Err(HealError::Hold(_)) if !self.is_in_report(&bug) => self.report.bugs.push(BugDetails::new(bug)),
                 Err(error) => error.ensure_run_can_continue()?,
-            }
-        }
-        Ok(())
-    }
-
-    /// Looks again at the listings that this run has held for want of a document, if it has since repaired what they
-    /// show. Their turn comes before that of their posts.
-    pub(super) async fn revisit_listings(&mut self) -> Result<()> {
-        let (ledger, run) = (self.context.ledger, self.context.gate.run_id());
-        let repairs = ledger.standing_repairs()?;
-        let keys =
-            BTreeSet::from_iter(repairs.iter().filter(|write| Some(write.run) == run).flat_map(|write| &write.keys));
-        let ids = Vec::from_iter(self.report.bugs.iter().map(|details| details.bug.id).filter(|_| !keys.is_empty()));
-        for id in ids {
-            let mut bug = ledger.bug(id)?;
-            let is_listing = bug.lane == Some(Lane::Hold) && routing::lane_for(self.context.site, &bug) == Lane::Post;
-            let is_mended = bug.present_occurrences().all(|tracked| keys.contains(&tracked.key));
-            if bug.status == BugStatus::Blocked && is_listing && is_mended && !self.context.stop.is_cancelled() {
-                let (result, mut details) =
-                    (lanes::process_bug(&mut self.context, &mut bug).await, BugDetails::new(bug.clone()));
-                self.record_result(&mut bug, result, &mut details)?;
             }
         }
         Ok(())

@@ -17,6 +17,7 @@
 mod after_publishing;
 mod link_task_bugs;
 mod pool;
+mod repeating_pages;
 mod restorations;
 
 use std::collections::BTreeMap;
@@ -119,7 +120,7 @@ pub async fn heal_with_store(
     if request.ids.is_empty() && request.orders.is_none() && !request.files_own_bugs() && limit > 0 {
         gate.send_all_redirects();
     }
-    let mut report = HealReport { run: gate.run_id(), ..HealReport::default() };
+    let mut report = HealReport { run: gate.run_id(), has_orders: request.orders.is_some(), ..HealReport::default() };
     if !ledger.has_inventory() && !request.files_own_bugs() {
         report.notices.push("This site has not been swept yet. Run `sitemend sweep` first.".into());
     }
@@ -163,10 +164,12 @@ impl Healer<'_> {
         // Damage comes first: a rollback may bring another bug's defect back, and damage may look like an outage.
         let checked = self.check_published_repairs(first_write).await;
         self.publish().await?;
-        let revisited = if processed.is_ok() && checked.is_ok() { self.revisit_listings().await } else { Ok(()) };
-        let confirmed = self.confirm_written_bugs().await;
+        let mut confirmed = self.confirm_written_bugs().await;
+        if processed.is_ok() && checked.is_ok() && confirmed.is_ok() {
+            confirmed = Box::pin(self.close_repeated_occurrences()).await;
+        }
         self.publish().await?;
-        processed.and(checked).and(revisited).and(confirmed)?;
+        processed.and(checked).and(confirmed)?;
 
         let report = &mut self.report;
         report.notices.extend(self.context.policy.evidence_notice().map(String::from));

@@ -70,7 +70,7 @@ impl Healer<'_> {
                 let help = if self.context.gate.is_write_limit_reached() { " `--limit N` allows more." } else { "" };
                 self.report
                     .notices
-                    .push(format!("{why}. Left for the next run: {}.{help}", count(pages.len(), "page")));
+                    .push(format!("{why}. The next run looks at {}.{help}", count(pages.len(), "more page")));
                 break;
             }
             // Settling another bug's write may have changed this one. A dry run settles nothing.

@@ -13,6 +13,9 @@ pub struct HealReport {
     /// The run's id, or None after a dry run.
     pub run: Option<u64>,
     pub is_undo: bool,
+    /// Whether the run was for some links only, which have an order.
+    pub has_orders: bool,
+    pub added_redirects: usize,
     /// The bugs that the run worked on, as they now stand.
     pub bugs: Vec<BugDetails>,
     /// How many bugs of the pool the run did not get to.

@@ -180,6 +180,7 @@ impl<'a> WriteGate<'a> {
     ) -> Result<HealReport> {
         if let (Ok(report), Some(run)) = (&mut result, &self.run) {
             report.notices.extend(self.redirects.notices(run.id));
+            report.added_redirects = self.redirects.added.len();
         }
         match self.run {
             Some(run) => self.ledger.end_run(run, result, |value| RunResult::completed(describe(value))),

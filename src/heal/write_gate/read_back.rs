@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use sitemend_base::document::DocumentId;
 use sitemend_config::cms::CmsConfig;
 use sitemend_ledger::{
-    Bug, BugStatus, ManualOverride, OccurrenceState, UndoRecord, WritePurpose, WriteRecord, WriteState,
+    Bug, BugStatus, KnownObstacle, ManualOverride, OccurrenceState, UndoRecord, WritePurpose, WriteRecord, WriteState,
 };
 use sitemend_stores::StoredDocument;
 
@@ -222,5 +222,14 @@ pub(crate) fn mark_undone(bug: &mut Bug, keys: &[String]) {
         "a person undid the repair. `sitemend bugs retry {0}` lets it be made again, and `sitemend bugs ignore {0}` closes the bug",
         bug.id
     );
-    bug.set_status(BugStatus::Blocked, reason);
+    for tracked in bug.occurrences.iter_mut().filter(|tracked| keys.contains(&tracked.key)) {
+        tracked.obstacle =
+            Some(Box::new(KnownObstacle { reason: reason.clone(), needs_person: true, lacks_document: false }));
+    }
+    // The page's other links go on waiting, which they would not in a blocked bug.
+    let waits =
+        bug.present_occurrences().any(|one| one.obstacle.as_ref().is_some_and(|obstacle| !obstacle.needs_person));
+    let until = bug.until.filter(|_| waits);
+    bug.set_status(if waits { BugStatus::Waiting } else { BugStatus::Blocked }, reason);
+    bug.until = until;
 }

@@ -58,8 +58,11 @@ impl WriteGate<'_> {
             Err(failure) => failure,
         };
         let help = if failure == CarryFailure::RepairedAgain {
-            let bugs: Vec<String> = self.later_repairs(write)?.map(|other| other.bug.to_string()).collect();
-            format!("First run `sitemend undo {}`", bugs.join(" "))
+            // Each command takes back a bug's latest change.
+            let mut steps =
+                Vec::from_iter(self.later_repairs(write)?.map(|one| format!("`sitemend undo {}`", one.bug)));
+            steps.reverse();
+            format!("First run {}", steps.join(", then "))
         } else {
             format!("`sitemend bugs show {}` has the diff to take back by hand", write.bug)
         };

@@ -41,7 +41,7 @@ pub(super) struct RedirectProgress {
     served: Option<BTreeMap<AddressKey, ServedRedirect>>,
     /// The moves that the writes would follow which were only shown.
     pub planned: Vec<KnownMove>,
-    added: Vec<ServedRedirect>,
+    pub added: Vec<ServedRedirect>,
     removed: Vec<ServedRedirect>,
     refused: Vec<RefusedRedirect>,
     /// After a failure, the rest is left to the next run.
@@ -169,6 +169,8 @@ impl WriteGate<'_> {
         let mut keys = BTreeSet::new();
         for bug in self.ledger.bugs(is_due)? {
             let open = bug.occurrences.iter().filter(|one| one.fate == OccurrenceState::Open && !one.is_set_aside());
+            // A bug also waits for its other links, while this one may be held.
+            let open = open.filter(|one| one.obstacle.as_ref().is_none_or(|obstacle| !obstacle.needs_person));
             for url in open.filter_map(|one| one.url()).filter(|url| site.is_own_host(url)) {
                 keys.extend([key_of(name_of(&url)), key_of(url.path())]);
             }

@@ -30,6 +30,8 @@ pub struct OccurrenceSummary {
     pub ignore_reason: Option<String>,
     /// See [`TrackedOccurrence::needs_person`].
     needs_person: Option<bool>,
+    /// See [`crate::KnownObstacle::lacks_document`].
+    pub lacks_document: bool,
 }
 
 impl OccurrenceSummary {
@@ -46,13 +48,38 @@ impl OccurrenceSummary {
             target: tracked.target.clone(),
             ignore_reason: tracked.ignore_reason.clone().filter(|_| tracked.is_ignored()),
             needs_person: tracked.needs_person(),
+            lacks_document: tracked.obstacle.as_ref().is_some_and(|obstacle| obstacle.lacks_document),
         }
     }
 
     /// Whether a person has to decide on the occurrence, which is listed under `status`. The healer does not come back
     /// to a blocked bug by itself, whatever is known of the occurrence.
-    pub fn needs_decision(&self, status: BugStatus) -> bool {
-        status == BugStatus::Blocked || status.is_open() && self.needs_person.unwrap_or(status == BugStatus::Review)
+    pub fn decision_need(&self, status: BugStatus) -> DecisionNeed {
+        if status.is_open() && self.lacks_document {
+            DecisionNeed::UnlessElsewhere
+        } else if status == BugStatus::Blocked
+            || status.is_open() && self.needs_person.unwrap_or(status == BugStatus::Review)
+        {
+            DecisionNeed::Yes
+        } else {
+            DecisionNeed::No
+        }
+    }
+}
+
+/// Whether a person has to decide. A cause has the greatest need of its occurrences.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DecisionNeed {
+    /// A listing changes with the posts that it shows, so it needs a person only if no other page has the cause.
+    #[default]
+    UnlessElsewhere,
+    No,
+    Yes,
+}
+
+impl DecisionNeed {
+    pub fn is_needed(self) -> bool {
+        self != Self::No
     }
 }
 

@@ -72,6 +72,9 @@ pub struct KnownObstacle {
     pub reason: String,
     /// Whether it stays until a person acts. Otherwise the healer waits.
     pub needs_person: bool,
+    /// Whether its page has no stored text that holds it, as a listing of posts has none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_document: bool,
 }
 
 /// What is known of an occurrence on the public page.

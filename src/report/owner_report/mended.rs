@@ -1,4 +1,5 @@
-//! What the period's changes mended, before and after. A change that was taken back has mended nothing.
+//! What the period's changes mended, before and after. A change that was taken back has mended nothing, nor has
+//! one whose defect has returned.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -9,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sitemend_config::Config;
 use sitemend_heal::visible_edits::{self, ChangedWords, VisibleEdit};
 use sitemend_ledger::edit_summary::{EditKind, EditSummary};
-use sitemend_ledger::{Ledger, OccurrenceState, UndoRecord};
+use sitemend_ledger::{Bug, Ledger, OccurrenceState, UndoRecord, WriteRecord};
 use sitemend_rules::Slug;
 use sitemend_rules::rule_file::Rule;
 use url::Url;
@@ -59,7 +60,7 @@ impl MendedThings {
             let (record, bug) = (ledger.undo_record(write.id)?, ledger.bug(write.bug)?);
             let mut repaired = write.keys.iter().filter_map(|key| bug.occurrence(key));
             let is_pending = repaired.any(|tracked| matches!(tracked.fate, OccurrenceState::Written(_)));
-            for edit in visible_edits::of(&record, config) {
+            for edit in visible_edits::of(&record, config).into_iter().filter(|edit| !has_returned(edit, write, &bug)) {
                 let link = link_in(&record, &edit);
                 let position = *positions.entry((bug.rule.clone(), edit.clone(), is_pending)).or_insert(list.len());
                 if position == list.len() {
@@ -175,6 +176,17 @@ impl MendedThing {
             }
             _ => (MendedKind::Updated, [outdated, now]),
         }
+    }
+}
+
+fn has_returned(edit: &VisibleEdit, write: &WriteRecord, bug: &Bug) -> bool {
+    let repaired = write.keys.iter().filter_map(|key| bug.occurrence(key));
+    let mut open = repaired.filter(|tracked| tracked.fate == OccurrenceState::Open);
+    match edit {
+        _ if bug.rule.holds_redirects() => false,
+        VisibleEdit::Address(edit) => open.any(|tracked| tracked.target.is_none() || tracked.target == edit.old),
+        // These cannot be told apart, and the report would rather claim too little.
+        VisibleEdit::Words(_) | VisibleEdit::Other => open.next().is_some(),
     }
 }
 

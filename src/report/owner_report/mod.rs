@@ -44,7 +44,7 @@ pub struct OwnerReport {
     /// How many pages have a thing to fix.
     pages: usize,
     changes: usize,
-    /// Whether the things that need no decision will be repaired.
+    /// Whether sitemend will try to repair the things that need no decision. It cannot tell before it has tried.
     repairs: bool,
     warnings: Vec<String>,
     trend: Option<TrendChart>,
@@ -128,9 +128,9 @@ impl OwnerReport {
         let repair = match (total - need_decision, need_decision) {
             (0, _) => String::new(),
             _ if !self.repairs => String::new(),
-            (1, 0) => " We will repair it.".into(),
-            (_, 0) => " We will repair them.".into(),
-            (rest, _) => format!(" We will repair the other {}.", number(rest)),
+            (1, 0) => " We are looking into it.".into(),
+            (_, 0) => " We are looking into them.".into(),
+            (rest, _) => format!(" We are looking into the other {}.", number(rest)),
         };
         let (things, pages) = (count(total, "thing"), count(self.pages, "page"));
         format!("{made} Your site now has {things} to fix, on {pages}.{decide}{repair}")

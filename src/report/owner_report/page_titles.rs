@@ -23,7 +23,8 @@ pub(super) struct PageTitles {
 impl PageTitles {
     /// Reads the titles that the sweeps remember for the `wanted` names, also of pages that are gone.
     pub(super) fn read(site: &Url, ledger: &Ledger, wanted: impl Iterator<Item = String>) -> Result<Self> {
-        let (wanted, mut titles): (FxHashSet<String>, FxHashMap<_, _>) = (wanted.collect(), FxHashMap::default());
+        let wanted: FxHashSet<String> = wanted.flat_map(|name| [path_of(&name).into(), name]).collect();
+        let mut titles = FxHashMap::default();
         for address in ledger.identities()? {
             let address = address?;
             if let Some(page) = address.page().filter(|page| !page.title.is_empty() && wanted.contains(&*address.name))
@@ -39,7 +40,9 @@ impl PageTitles {
         if page == self.scope.root().path() {
             return HOME_PAGE.into();
         }
-        let known = self.titles.get(page).map(|title| String::from(&**title));
+        // `/?p=7` is not the start page, but `/shop/?sort=price` is the shop.
+        let without_query = || self.titles.get(path_of(page)).filter(|_| words_in(page).is_some());
+        let known = self.titles.get(page).or_else(without_query).map(|title| String::from(&**title));
         known.or_else(|| words_in(page)).unwrap_or_else(|| "A page without a title".into())
     }
 
@@ -90,9 +93,13 @@ pub(super) fn name_in(address: &str) -> Option<String> {
     Url::parse(address).ok().map(|url| name_of(&url).into())
 }
 
+fn path_of(page: &str) -> &str {
+    page.split_once('?').map_or(page, |(path, _)| path)
+}
+
 /// Makes "One lens" of `/blog/one-lens/`.
 fn words_in(page: &str) -> Option<String> {
-    let path = page.split('?').next()?;
+    let path = path_of(page);
     let last = last_segment(path.strip_suffix("/index.html").unwrap_or(path))?;
     let stem = [".html", ".htm", ".php", ".md"].iter().find_map(|ending| last.strip_suffix(ending)).unwrap_or(&last);
     let words = stem.replace(['-', '_', '+'], " ");
@@ -111,6 +118,7 @@ mod tests {
         let titles = PageTitles { scope: SiteScope::around(&site), titles };
         for (address, expected) in [
             ("/p/7/#top", "the page “Prices”"),
+            ("/p/7/?sort=up", "the page “Prices”"),
             ("/blog/caf%C3%A9-life/index.html", "the page “Café life”"),
             ("/?p=7", "a page of your site"),
             ("/", "your home page"),

@@ -69,6 +69,15 @@ impl ReportPeriod {
 }
 
 fn start_of(words: &str, now: &ZonedDateTime) -> Option<ZonedDateTime> {
+    if let Ok(moment) = words.parse::<Timestamp>() {
+        return Some(moment.to_zoned_datetime(now.time_zone().clone()));
+    }
+    let words = &without_ordinals(words);
+    let in_year =
+        |year: i16| MONTH_FORMATS.iter().find_map(|form| Date::strptime(form, format!("1 {words} {year}")).ok());
+    if let Some(day) = [now.year(), now.year() - 1].into_iter().filter_map(in_year).find(|day| *day <= now.date()) {
+        return day.to_zoned_datetime(now.time_zone().clone()).ok();
+    }
     let day = DATE_FORMATS.iter().find_map(|format| Date::strptime(format, words).ok());
     let month = || MONTH_FORMATS.iter().find_map(|format| Date::strptime(format, format!("1 {words}")).ok());
     // "January 2030" must not be read as the 20th of January in the year 30.
@@ -78,6 +87,9 @@ fn start_of(words: &str, now: &ZonedDateTime) -> Option<ZonedDateTime> {
     let length = match words.strip_suffix(" ago").unwrap_or(words) {
         "today" => "0d",
         "yesterday" => "1d",
+        "last week" => "1w",
+        "last month" => "1m",
+        "last year" => "1y",
         length => length,
     };
     let (number, unit) = length.split_at(length.find(|c: char| !c.is_ascii_digit())?);
@@ -94,6 +106,15 @@ fn start_of(words: &str, now: &ZonedDateTime) -> Option<ZonedDateTime> {
     now.checked_sub(span.ok()?).ok()?.start_of_day().ok()
 }
 
+/// Makes "1 march" of "1st march".
+fn without_ordinals(words: &str) -> String {
+    let plain = words.split(' ').map(|word| {
+        let number = ["st", "nd", "rd", "th"].iter().find_map(|ending| word.strip_suffix(ending));
+        number.filter(|number| number.parse::<u8>().is_ok()).unwrap_or(word)
+    });
+    plain.collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -107,7 +128,11 @@ mod tests {
         for text in ["30d", " 30 Days ago", "2030-03-01", "2030-03", "1 March 2030", "Mar 1, 2030", "march 2030"] {
             assert_eq!(since(text).unwrap(), "March 2030", "{text}");
         }
-        for text in ["1 month", "1M", "1mo", "2030/02/28"] {
+        for text in ["March", "1st March 2030", "2030-03-01T00:00:00Z"] {
+            assert_eq!(since(text).unwrap(), "March 2030", "{text}");
+        }
+        assert_eq!(since("August").unwrap(), "1 August 2029 to 31 March 2030");
+        for text in ["1 month", "last month", "1M", "1mo", "2030/02/28"] {
             assert_eq!(since(text).unwrap(), "28 February 2030 to 31 March 2030", "{text}");
         }
         assert_eq!(since("today").unwrap(), "31 March 2030");

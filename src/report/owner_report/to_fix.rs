@@ -9,7 +9,7 @@ use sitemend_base::address::is_web;
 use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_base::mistyped_address::is_mistyped;
 use sitemend_config::Config;
-use sitemend_ledger::{Bug, CommonPartMemo, Ledger, TrackedOccurrence, cause_target};
+use sitemend_ledger::{Bug, CommonPartMemo, DecisionNeed, Ledger, TrackedOccurrence, cause_target};
 use sitemend_rules::Slug;
 use sitemend_rules::findings::Severity;
 use sitemend_rules::rule_file::Rule;
@@ -43,6 +43,8 @@ struct OpenThing {
 /// What a thing needs from the report's reader.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum OwnerInput {
+    /// See [`DecisionNeed::UnlessElsewhere`]. It becomes a choice once all pages are counted.
+    ChoiceUnlessElsewhere,
     None,
     Approval,
     Choice,
@@ -52,7 +54,9 @@ enum OwnerInput {
 fn open_causes(bug: &Bug, site: &str) -> BTreeMap<String, (OwnerInput, TrackedOccurrence)> {
     let mut causes = BTreeMap::<String, (OwnerInput, TrackedOccurrence)>::new();
     for (status, summary) in bug.summaries(site).into_iter().filter(|(status, _)| status.is_open()) {
-        let need = if !summary.needs_decision(status) {
+        let need = if summary.decision_need(status) == DecisionNeed::UnlessElsewhere {
+            OwnerInput::ChoiceUnlessElsewhere
+        } else if !summary.decision_need(status).is_needed() {
             OwnerInput::None
         } else if bug.proposal_in_review().is_some_and(|diff| diff.keys.is_empty() || diff.keys.contains(&summary.key))
         {
@@ -81,7 +85,12 @@ impl OpenThings {
             pages.insert(fingerprint_of(&bug.page));
             let (common, status) = (&bug.common, bug.common.status);
             for (cause, (need, tracked)) in memo.get_or_make(bug, |common| open_causes(common, site)).iter() {
-                counted.add(status, common.rule.as_str(), cause, *need != OwnerInput::None);
+                let decision = match need {
+                    OwnerInput::ChoiceUnlessElsewhere => DecisionNeed::UnlessElsewhere,
+                    OwnerInput::None => DecisionNeed::No,
+                    OwnerInput::Approval | OwnerInput::Choice => DecisionNeed::Yes,
+                };
+                counted.add(status, common.rule.as_str(), cause, decision);
                 let position = *positions.entry((common.rule.clone(), cause.clone())).or_insert(list.len());
                 if position == list.len() {
                     let (rule, severity, example) = (common.rule.clone(), common.severity, tracked.clone());
@@ -89,6 +98,9 @@ impl OpenThings {
                 }
                 list[position].add(&bug.page, *need, tracked);
             }
+        }
+        for thing in list.iter_mut().filter(|thing| thing.need == OwnerInput::ChoiceUnlessElsewhere) {
+            thing.need = OwnerInput::Choice;
         }
         list.sort_by_key(|thing| Reverse((thing.severity, thing.page_count)));
         Ok(Self { things: counted.counts(), pages: pages.len(), list })
@@ -104,7 +116,7 @@ impl OpenThings {
 
     /// Returns what needs a decision, and the rest.
     pub(super) fn sections(&self, rules: &[Rule], titles: &PageTitles, repairs: bool) -> [ReportSection; 2] {
-        let others = if repairs { "What we will repair" } else { "Things to fix" };
+        let others = if repairs { "What we are looking into" } else { "Things to fix" };
         [("What needs your decision", true), (others, false)].map(|(title, needs_decision)| {
             let mut topics: Vec<ReportTopic> = Vec::new();
             for thing in self.list.iter().filter(|thing| (thing.need != OwnerInput::None) == needs_decision) {

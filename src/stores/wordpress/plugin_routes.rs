@@ -47,7 +47,7 @@ pub(super) async fn prove(client: &WordPressClient) -> StoreResult<&'static str>
         for number in newest.iter().filter_map(|post| post["id"].as_u64()) {
             let trial = async { write(client, number, "stale", &read(client, number).await?.content).await };
             match trial.await {
-                Err(StoreError::Conflict) => return Ok("and refused a stale write"),
+                Err(StoreError::Conflict) => return Ok("and keeps sitemend from overwriting an edit"),
                 Err(StoreError::Refused(_) | StoreError::Busy(_)) => {}
                 Err(error) => return Err(error),
                 Ok(_) => {

@@ -67,3 +67,37 @@ fn only_what_a_diff_repairs_is_listed_as_in_review() {
     let said = blog.run(&["bugs"]).stdout;
     assert!(said.starts_with("review[dead-link] /old/") && said.contains("todo[dead-link] /gone/"), "{said}");
 }
+
+#[test]
+fn on_wordpress_a_listing_asks_for_no_decision_while_its_post_waits() {
+    let (site, project, elsewhere) = (WordPress::start(), Project::new(), BlogServer::other_host());
+    let link = format!("<p>Read <a href=\"{}/x\">this</a> at the cafÃ©.</p>", elsewhere.origin);
+    site.post("walks", &link);
+    site.add_plugin(
+        "whole-excerpts",
+        "<?php add_filter('get_the_excerpt', fn ($_, $post) => $post->post_content, 20, 2);",
+    );
+    let cms = site.cms_section("editor");
+    project.write("sitemend.toml", format!("url = '{}'\nmode = 'heal'\nrender.mode = 'never'\n{cms}", site.url));
+    project.sweep();
+    assert!(
+        project.json(&["bugs", "--rule", "dead-link"])["bugs"].as_array().unwrap().len() > 1,
+        "listings have the link"
+    );
+    let said = project.run(&["heal"]).stdout;
+    assert!(said.contains("\n1 thing to fix on ") && !said.contains("decision") && !said.contains("listing"), "{said}");
+}
+
+#[test]
+fn an_undo_leaves_the_pages_other_links_waiting() {
+    let (blog, elsewhere) = (Blog::new(), BlogServer::other_host());
+    blog.configure_as_default("[redirects]\n'/old/' = '/about/'");
+    blog.post("a", &format!("See [this](/old/) and [that]({}/x).\n", elsewhere.origin)).sweep();
+    blog.heal();
+    assert!(
+        blog.run(&["undo", "1"]).exits(0).stdout.contains("2 things to fix on 1 page, of which 1 needs your decision")
+    );
+    assert_eq!(blog.run(&["bugs"]).stdout.matches("a person undid").count(), 1);
+    blog.heal();
+    assert!(blog.source("a").contains("/old/"), "the undo stands");
+}

@@ -45,8 +45,7 @@ fn the_format_comes_from_the_flag_or_the_files_name_and_fits_no_other_command() 
         [("_redirects", "netlify"), (".htaccess", "apache"), ("moves.csv", "csv"), ("moves.json", "json")]
     {
         project.run(&["redirects", "--output", file]).exits(0);
-        let mark_for_excel = if format == "csv" { "\u{feff}" } else { "" };
-        assert_eq!(project.read(file), mark_for_excel.to_owned() + &rules(&project, format));
+        assert_eq!(project.read(file), rules(&project, format));
     }
     project.run(&["--format", "NGINX", "redirects", "--output", "moves.csv"]).exits(0);
     assert_eq!(project.read("moves.csv"), rules(&project, "nginx"));

@@ -56,6 +56,18 @@ fn what_was_undone_or_came_before_the_period_is_not_mended() {
 }
 
 #[test]
+fn what_an_editor_has_put_back_is_not_mended() {
+    let blog = Blog::new();
+    let post = "# Lisbon\n\nWe sat at the cafÃ© with [the catalogue](/old/).\n";
+    blog.post("p1", post).configure_as_default("[redirects]\n'/old/' = '/about/'").sweep();
+    blog.heal();
+    let report = || blog.run(&["report", "--format", "markdown"]).exits(0).stdout;
+    assert!(report().contains("work again") && report().contains("Text that was corrected"), "{}", report());
+    blog.post("p1", post).sweep();
+    assert!(!report().contains("What we mended"), "{}", report());
+}
+
+#[test]
 fn the_trend_counts_as_the_headline_does_and_leaves_out_what_is_ignored() {
     let blog = healed_blog();
     blog.run(&["bugs", "ignore", &blog.id("dead-link: /p3/"), "--reason", "meant"]).exits(0);
@@ -101,7 +113,7 @@ fn a_repair_that_waits_for_approval_is_a_decision_and_is_not_mended() {
     let blog = Blog::new();
     blog.post("p1", "# Lisbon\n\nWe sat at the cafÃ© all day.\n").configure("review", "").sweep();
     let report = || blog.run(&["report", "--format", "markdown"]).exits(0).stdout;
-    assert!(report().contains("We will repair it."), "{}", report());
+    assert!(report().contains("We are looking into it."), "{}", report());
     blog.run(&["heal"]);
     assert!(
         report().contains("A correction is ready. May we make it?") && !report().contains("mended"),
@@ -109,5 +121,5 @@ fn a_repair_that_waits_for_approval_is_a_decision_and_is_not_mended() {
         report()
     );
     blog.configure("detect", "").post("p2", "# Maps\n\n![A map](/map.png)\n").sweep();
-    assert!(report().contains("2 things to fix") && !report().contains("will repair"), "{}", report());
+    assert!(report().contains("2 things to fix") && !report().contains("looking into"), "{}", report());
 }

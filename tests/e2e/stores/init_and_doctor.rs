@@ -49,12 +49,12 @@ fn a_new_wordpress_user_is_led_from_init_to_a_clean_doctor() {
     ));
     assert_eq!(activated, serde_json::json!([true, null]));
     let healthy = doctor(&project).exits(0);
-    says(&healthy, "store", "ok", "refused a stale write");
+    says(&healthy, "store", "ok", "keeps sitemend from overwriting an edit");
     says(&healthy, "chrome", "ok", "runs scripts");
 
     // Having it twice does no harm.
     site.add_plugin("sitemend", &project.run(&["wordpress-plugin"]).exits(0).stdout);
-    says(&doctor(&project).exits(0), "store", "ok", "refused a stale write");
+    says(&doctor(&project).exits(0), "store", "ok", "keeps sitemend from overwriting an edit");
 }
 
 #[test]

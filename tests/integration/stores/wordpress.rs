@@ -356,7 +356,7 @@ async fn each_way_that_the_login_or_the_guard_fails_is_named() {
         fails(site.open().await.prove_guard().await, kind, words);
     }
     wordpress.remove_plugin("fault");
-    assert!(site.open().await.prove_guard().await.unwrap().ends_with("refused a stale write"));
+    assert!(site.open().await.prove_guard().await.unwrap().ends_with("from overwriting an edit"));
     assert!(site.open_as("author").await.check().await.unwrap().contains("only their own posts"));
 
     wordpress.php("get_user_by('login', 'author')->set_role('subscriber');");

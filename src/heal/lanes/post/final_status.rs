@@ -60,12 +60,17 @@ pub(super) fn conclude(
         let if_unwritten = "nothing was left to repair, in the stored source or on the public page";
         return Ok(close_bug(bug, has_ignored, if_unwritten));
     }
-    remember_obstacles(policy, bug, &left);
+    remember_obstacles(policy, bug, page, &left);
     Err(wait_or_hold(site, bug, &left))
 }
 
 /// Stores with each occurrence what holds it up. One that this run may not touch keeps what was known of it.
-pub(super) fn remember_obstacles(policy: &WritePolicy<'_>, bug: &mut Bug, left: &[(String, RepairObstacle)]) {
+pub(super) fn remember_obstacles(
+    policy: &WritePolicy<'_>,
+    bug: &mut Bug,
+    page: &PageSources,
+    left: &[(String, RepairObstacle)],
+) {
     let mut by_key = BTreeMap::<&String, Vec<&RepairObstacle>>::new();
     for (key, obstacle) in left {
         let known = by_key.entry(key).or_default();
@@ -80,6 +85,9 @@ pub(super) fn remember_obstacles(policy: &WritePolicy<'_>, bug: &mut Bug, left: 
         }
         let known = by_key.get(&tracked.key).map(|all| KnownObstacle {
             reason: url_passwords::mask(&Vec::from_iter(all.iter().map(ToString::to_string)).join("\n\n")).into_owned(),
+            lacks_document: all.iter().all(
+                |obstacle| matches!(obstacle, RepairObstacle::Hold(why) if Some(why) == page.no_document.as_ref()),
+            ),
             needs_person: all.iter().any(|obstacle| matches!(obstacle, RepairObstacle::Hold(_))),
         });
         bug.occurrences[index].obstacle = known.map(Box::new);

@@ -101,7 +101,7 @@ async fn repair(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut PageSou
         for (source, plan) in page.sources.iter().zip(plans) {
             left.extend(plan.unrepaired.into_iter().map(|(key, obstacle)| (key, source.locate(obstacle))));
         }
-        final_status::remember_obstacles(&context.policy, bug, &left);
+        final_status::remember_obstacles(&context.policy, bug, page, &left);
         return Ok(LaneOutcome::Deferred(deferral));
     }
     // The run may yet publish, purge a cache, or roll back the other repair that has mended this bug too.

@@ -2,8 +2,9 @@
 
 use sitemend_audit::PageReadError;
 use sitemend_base::document::DocumentId;
+use sitemend_base::url_passwords;
 use sitemend_config::heal::Lane;
-use sitemend_ledger::{Bug, TrackedOccurrence};
+use sitemend_ledger::{Bug, KnownObstacle, TrackedOccurrence};
 use sitemend_page::{Page, UnreadablePage, name_of};
 use sitemend_stores::{DocumentRole, FoundPlace, StoredDocument};
 
@@ -162,6 +163,10 @@ impl PageSources {
     pub(super) fn ensure_any(&self, bug: &mut Bug) -> HealResult<()> {
         let Some(why) = self.no_document.clone().filter(|_| self.sources.is_empty()) else { return Ok(()) };
         bug.lane = Some(Lane::Hold);
+        for tracked in &mut bug.occurrences {
+            let reason = url_passwords::mask(&why.to_string()).into_owned();
+            tracked.obstacle = Some(Box::new(KnownObstacle { reason, needs_person: true, lacks_document: true }));
+        }
         bug.note("it is left to a person, as the page is not one document that sitemend may edit");
         Err(HealError::Hold(why))
     }

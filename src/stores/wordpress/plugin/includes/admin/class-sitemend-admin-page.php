@@ -165,11 +165,16 @@ final class Sitemend_Admin_Page {
 	private static function standing( Sitemend_Watched_Site $site ): string {
 		$state     = $site->state;
 		$modes     = array(
-			'detect' => __( 'sitemend only reports problems here, and changes nothing.', 'sitemend' ),
+			'detect' => __( 'sitemend only reports what to fix here, and changes nothing.', 'sitemend' ),
 			'review' => __( 'sitemend writes only what is approved.', 'sitemend' ),
 			'heal'   => __( 'sitemend repairs what it can prove, and leaves the rest to you.', 'sitemend' ),
 		);
 		$sentences = array( $modes[ $state['mode'] ] );
+		if ( $state['last_sweep'] && isset( $state['things_to_fix']['total'] ) ) {
+			$total = (int) $state['things_to_fix']['total'];
+			/* translators: %s: a number. */
+			array_unshift( $sentences, sprintf( _n( 'The site has %s thing to fix.', 'The site has %s things to fix.', $total, 'sitemend' ), number_format_i18n( $total ) ) );
+		}
 		if ( 'sweeping' === $state['activity'] ) {
 			$sentences[] = __( 'It is checking the site now.', 'sitemend' );
 		} elseif ( $state['last_sweep'] ) {

@@ -26,7 +26,7 @@ final class Sitemend_Approvals_Tab {
 		}
 		$rules    = array_column( $listing['causes'], 'rule', 'cause' );
 		$rows     = array_map( static fn( array $diff ) => self::row( $site, $diff, $rules ), $listing['diffs'] );
-		$headings = array( __( 'Page and problem', 'sitemend' ), __( 'What would be written', 'sitemend' ) );
+		$headings = array( __( 'Page and thing to fix', 'sitemend' ), __( 'What would be written', 'sitemend' ) );
 		$html    .= Sitemend_Admin_Html::table( 'approvals', $headings, $rows, __( 'Nothing waits for approval.', 'sitemend' ) );
 		if ( count( $rows ) > 1 && $site->may_write() ) {
 			/* translators: %s: a number above 1. */

@@ -56,10 +56,10 @@ final class Sitemend_Causes_Tab {
 		if ( is_wp_error( $listing ) ) {
 			return $listing;
 		}
-		$headings = array( __( 'Problem', 'sitemend' ), __( 'Where', 'sitemend' ), __( 'What to do', 'sitemend' ) );
+		$headings = array( __( 'Thing to fix', 'sitemend' ), __( 'Where', 'sitemend' ), __( 'What to do', 'sitemend' ) );
 		$row      = fn( array $cause ) => array( $this->problem( $cause, true ), $this->first_pages( $cause ), $this->choices( $cause ) );
 		if ( '' !== $search || '' !== $this->show ) {
-			$if_empty = __( 'No such problem was found.', 'sitemend' );
+			$if_empty = __( 'Nothing like that was found.', 'sitemend' );
 		} else {
 			$if_empty = $this->site->state['last_sweep'] ? __( 'Nothing needs a decision.', 'sitemend' ) : __( 'The first check of the site has not ended yet.', 'sitemend' );
 		}
@@ -93,7 +93,7 @@ final class Sitemend_Causes_Tab {
 			esc_url( admin_url( 'tools.php' ) ),
 			Sitemend_Admin_Html::hidden_fields( $view ),
 			Sitemend_Admin_Html::attribute( $search ),
-			esc_attr__( 'Search problems', 'sitemend' )
+			esc_attr__( 'Search', 'sitemend' )
 		);
 	}
 
@@ -104,13 +104,13 @@ final class Sitemend_Causes_Tab {
 	 * @return string|WP_Error
 	 */
 	private function one_cause( array $filter ) {
-		$back    = '<p>' . Sitemend_Admin_Html::link( Sitemend_Admin_View::url( array( 'show' => $this->show ) ), __( '← All problems', 'sitemend' ) ) . '</p>';
+		$back    = '<p>' . Sitemend_Admin_Html::link( Sitemend_Admin_View::url( array( 'show' => $this->show ) ), __( '← All things to fix', 'sitemend' ) ) . '</p>';
 		$listing = $this->site->ask( '/decisions', $filter );
 		if ( is_wp_error( $listing ) ) {
 			return $listing;
 		}
 		if ( ! $listing['decisions'] ) {
-			return $back . Sitemend_Admin_Html::paragraph( __( 'Nothing is left to decide about this problem.', 'sitemend' ) );
+			return $back . Sitemend_Admin_Html::paragraph( __( 'Nothing is left to decide about this.', 'sitemend' ) );
 		}
 		$cause = $listing['decisions'][0];
 		// The words are read from the site, which takes too long for a whole list. They help, but are not needed.
@@ -124,7 +124,7 @@ final class Sitemend_Causes_Tab {
 		}
 		$row = fn( array $bug ) => array( $this->site->page_links( $bug['page'], $bug['edit'] ), $this->reason( $bug, $cause ), $this->page_choices( $bug, $cause ) );
 		return $back
-			. Sitemend_Admin_Html::table( 'cause', array( __( 'Problem', 'sitemend' ), __( 'What to do', 'sitemend' ) ), array( array( $this->problem( $cause, false ), $this->choices( $cause ) ) ), '' )
+			. Sitemend_Admin_Html::table( 'cause', array( __( 'Thing to fix', 'sitemend' ), __( 'What to do', 'sitemend' ) ), array( array( $this->problem( $cause, false ), $this->choices( $cause ) ) ), '' )
 			. Sitemend_Admin_Html::table( 'pages', array( __( 'Page', 'sitemend' ), __( 'Why it is not repaired', 'sitemend' ), __( 'On this page only', 'sitemend' ) ), array_map( $row, $bugs['bugs'] ), '' )
 			. Sitemend_Admin_Html::paging( $bugs );
 	}

@@ -68,7 +68,7 @@ final class Sitemend_Decisions {
 			case 'ignore':
 				/* translators: %s: a user's name. */
 				$body = array( 'reason' => sprintf( __( '%s, in WordPress', 'sitemend' ), wp_get_current_user()->display_name ) );
-				return self::success( self::act_on_causes( $site, 'ignore', $body ), __( 'Ignored. You can take that back in the list of ignored problems.', 'sitemend' ) );
+				return self::success( self::act_on_causes( $site, 'ignore', $body ), __( 'Ignored. You can take that back in the list of what is ignored.', 'sitemend' ) );
 			case 'retry':
 				return self::success( self::act_on_causes( $site, 'retry', array() ), __( 'sitemend will look at it again.', 'sitemend' ) );
 			case 'undo':
@@ -99,7 +99,7 @@ final class Sitemend_Decisions {
 	 * @return array|WP_Error
 	 */
 	private static function act_on_causes( Sitemend_Watched_Site $site, string $action, array $body ) {
-		$answer = new WP_Error( 'sitemend_refused', __( 'That problem is no longer there, so nothing was changed.', 'sitemend' ) );
+		$answer = new WP_Error( 'sitemend_refused', __( 'That is no longer there, so nothing was changed.', 'sitemend' ) );
 		$bug    = absint( self::field( 'bug' ) );
 		if ( 0 !== $bug ) {
 			foreach ( array_filter( wp_unslash( (array) ( $_POST['causes'] ?? array() ) ), 'is_string' ) as $cause ) {
