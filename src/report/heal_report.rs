@@ -20,6 +20,9 @@ use crate::formats::human::{BOLD, DIM};
 use crate::site_wide::{self, EXAMPLES};
 use crate::{changes, diff, open_work};
 
+const HELD_AFTER_UNDO: &str =
+    "\nThose repairs, and any that follow the same moved page, now wait for `sitemend bugs retry ID`.";
+
 /// So many things that a run has not repaired are all explained, and so are all those of a few bugs.
 const MAX_EXPLAINED: usize = 5;
 
@@ -194,7 +197,8 @@ fn write_outcome(report: &HealReport, out: &mut dyn Write) -> io::Result<()> {
         let refused = report.bugs.iter().filter(|details| details.undo_refusal.is_some()).count();
         let undone = count(report.bugs.len() - refused, "change");
         let kept = if refused > 0 { format!(", and {refused} could not be") } else { String::new() };
-        return writeln!(out, "{BOLD}{undone} undone{kept}.{BOLD:#}");
+        let held = if refused < report.bugs.len() { HELD_AFTER_UNDO } else { "" };
+        return writeln!(out, "{BOLD}{undone} undone{kept}.{BOLD:#}{held}");
     }
     match report.added_redirects {
         added if added > 0 && report.changes.is_empty() => {

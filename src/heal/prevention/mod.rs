@@ -61,7 +61,7 @@ pub(crate) fn update_proposals(
             }
         };
         if all[index].guard.is_empty() {
-            report.notices.push(format!("`{rule}` can be prevented. {guard} `sitemend proposals` keeps this advice."));
+            report.notices.push(format!("`{rule}` can be prevented. {guard} To see this again: sitemend proposals"));
         }
         all[index].guard = guard;
         note(&mut all[index], format!("run {run}: {evidence}"));
@@ -88,7 +88,7 @@ fn recommended_guard(rule: &Slug, kind: GuardWeakness, config: &Config) -> Strin
     } else {
         "Before publishing"
     };
-    format!("{step}, {guard}. Then list it under `[prevention] covered`.")
+    format!("{step}, {guard}. Once you do, add the rule to `[prevention] covered` in the config.")
 }
 
 fn note(proposal: &mut GuardProposal, text: String) {

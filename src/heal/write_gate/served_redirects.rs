@@ -44,6 +44,8 @@ pub(super) struct RedirectProgress {
     pub added: Vec<ServedRedirect>,
     removed: Vec<ServedRedirect>,
     refused: Vec<RefusedRedirect>,
+    /// How many wait for the repair of links to their addresses.
+    postponed: usize,
     /// After a failure, the rest is left to the next run.
     failure: Option<StoreError>,
 }
@@ -126,10 +128,12 @@ impl WriteGate<'_> {
             wanted.remove(&key_of(&refused.from));
         }
         wanted.retain(|key, (_, is_followed)| may_add(*is_followed) && !served.contains_key(key));
-        if !wanted.is_empty() {
+        let due = wanted.len();
+        if due > 0 {
             let awaited = self.addresses_awaiting_repair()?;
             wanted.retain(|key, _| !awaited.contains(key));
         }
+        self.redirects.postponed = due - wanted.len();
         let mut new = Vec::from_iter(wanted.into_values().map(|(redirect, _)| redirect));
         if !new.is_empty() {
             let row = |from: &String| SentRedirect { from: from.clone(), run };
@@ -186,6 +190,10 @@ impl RedirectProgress {
         if !self.added.is_empty() {
             let (what, list) = (count(self.added.len(), "redirect"), lines_of(&self.added));
             notices.push(format!("Added {what} for visitors, which `sitemend undo --run {run}` takes back:{list}"));
+        }
+        if self.postponed > 0 && self.is_for_whole_site {
+            let what = count(self.postponed, "redirect");
+            notices.push(format!("{what} will follow once the other links to each old address are repaired."));
         }
         if !self.removed.is_empty() {
             let (what, list) = (count(self.removed.len(), "redirect"), lines_of(&self.removed));

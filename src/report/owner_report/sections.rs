@@ -74,7 +74,7 @@ impl ReportTopic {
     pub(super) fn rest(&self) -> Option<String> {
         let rest = self.items.len() - self.shown_items().len();
         (rest > 0)
-            .then(|| format!("And {} more like these. The spreadsheet of this report lists them all.", number(rest)))
+            .then(|| format!("And {} more like these. The full list is available as a spreadsheet.", number(rest)))
     }
 
     /// Returns the pages to show for one of its items, and the words for the rest.

@@ -46,6 +46,7 @@ fn undo_takes_a_runs_redirects_back_with_their_rules() {
 
     // A redirect now would leave the second link as it is.
     let first = project.json(&["heal", "--limit", "1"]);
+    assert!(first["notices"].to_string().contains("1 redirect will follow"), "{first:#}");
     assert_answers(&site, &[("/crew/", "404"), ("/prices/", "301 /fees/ by redirection")]);
     assert!(first["notices"].to_string().contains("/prices/ -> /fees/"), "{first:#}");
     let second = project.json(&["heal"]);
