@@ -86,3 +86,12 @@ fn a_mistake_in_the_config() {
     project.write("sitemend.toml", "url = 'example.com'\n[heal]\ndispach-limit = 3\n");
     assert_snapshot("config-error", &project.run(&["sweep"]).exits(2).stderr);
 }
+
+#[test]
+fn a_link_that_is_spelt_in_two_ways_shows_each_fix_beside_its_own_spelling() {
+    let project = Project::new();
+    project.write("setup.md", "# Setup\n").write("a.md", "[x](Setup.md)\n").write("sub/b.md", "[x](../Setup.md)\n");
+    let output = project.run(&["lint", "."]).exits(1).stdout;
+    assert!(output.contains("(Setup.md)  fix: setup.md\n"), "{output}");
+    assert!(output.contains("(../Setup.md)  fix: ../setup.md\n"), "{output}");
+}

@@ -67,6 +67,8 @@ fn write_cause(cause: &Cause, site: &str, out: &mut dyn Write) -> io::Result<()>
         let rendered = if finding.rendered && occurrence.source.is_none() { " (rendered)" } else { "" };
         write!(out, "  {PLACE}{}{PLACE:#}{rendered}  {DIM}{excerpt}{DIM:#}", printable(&place))?;
         match occurrence.fix.as_ref().filter(|_| !is_one_repair) {
+            // A link's key may be spelt from another base than its fix, and the excerpt shows it as written.
+            Some(fix) if occurrence.target.is_some() => writeln!(out, "  {GOOD}fix:{GOOD:#} {}", printable(fix))?,
             Some(fix) => writeln!(out, "  {GOOD}fix:{GOOD:#} {} → {}", printable(&occurrence.key), printable(fix))?,
             None => writeln!(out)?,
         }
