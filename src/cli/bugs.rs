@@ -78,7 +78,7 @@ enum BugsSubcommand {
     /// Have `heal` try bugs again, with their attempts forgotten
     ///
     /// It releases what you ignored only if you give `--status ignored` or the bug's id. It releases what you undid
-    /// only by the id.
+    /// only by the id, `--target` or `--cause`.
     Retry {
         #[command(flatten)]
         ids: BugIds,
