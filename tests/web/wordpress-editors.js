@@ -19,10 +19,7 @@ await withPage(daemon, async (dashboard) => {
   /** @type {string[]} */
   const faults = [];
   page.setDefaultTimeout(60_000);
-  page.on("pageerror", (error) => {
-    // TinyMCE's own theme sometimes throws this when a page is left while it starts. The plugin never calls TinyMCE.
-    if (!String(error).endsWith("Node cannot be null or undefined")) faults.push(String(error));
-  });
+  page.on("pageerror", (error) => faults.push(String(error)));
   page.on("dialog", (dialog) => (dialog.type() === "beforeunload" || faults.push("a dialog opened")) && dialog.accept());
   await page.setViewport({ width: 1280, height: 900 });
 
